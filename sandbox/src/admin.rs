@@ -1,0 +1,146 @@
+//! Every stand-in at once, steered over HTTP by programs that cannot link this crate.
+//!
+//! Each route mirrors the Rust method of the same name, in camelCase JSON. A malformed request gets 400 and the reason.
+
+use std::error::Error;
+use std::time::{Duration, Instant};
+
+use serde::Deserialize;
+use serde_json::{Value, from_slice, json};
+
+use crate::Seen;
+use crate::model::Model;
+use crate::musubi::{Musubi, Options};
+use crate::proxy::Proxy;
+use crate::server::{Request, Response, Server, Service, json};
+
+pub struct Sandbox(Server<Admin>);
+
+impl Sandbox {
+    pub fn start(options: Options) -> Self {
+        let (musubi, model, proxy) = (Musubi::start(options), Model::start(), Proxy::start());
+        Self(Server::start(Admin { musubi, model, proxy, started: Instant::now() }, false))
+    }
+
+    /// Where everything listens, and the CA to trust.
+    pub fn addresses(&self) -> Value {
+        let Admin { musubi, model, proxy, .. } = self.0.service();
+        json!({
+            "admin": self.0.url(), "musubi": musubi.url(), "model": model.url(), "proxy": proxy.url(),
+            "caPem": musubi.ca_pem(),
+        })
+    }
+}
+
+struct Admin {
+    musubi: Musubi,
+    model: Model,
+    proxy: Proxy,
+    started: Instant,
+}
+
+#[derive(Deserialize)]
+struct NewToken {
+    presence: String,
+    scope: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Token {
+    token: String,
+}
+
+#[derive(Deserialize)]
+struct Mapping {
+    host: String,
+    port: u16,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct OptionChanges {
+    quotas: Option<bool>,
+    latency_ms: Option<u64>,
+    item_cost_ms: Option<u64>,
+    window_ms: Option<u64>,
+}
+
+impl OptionChanges {
+    fn apply(self, options: &mut Options) {
+        options.quotas = self.quotas.unwrap_or(options.quotas);
+        options.latency = self.latency_ms.map_or(options.latency, Duration::from_millis);
+        options.item_cost = self.item_cost_ms.map_or(options.item_cost, Duration::from_millis);
+        options.window = self.window_ms.map_or(options.window, Duration::from_millis);
+    }
+}
+
+impl Service for Admin {
+    fn route(&self, _request: &Request) -> &'static str {
+        "admin"
+    }
+
+    async fn handle(&self, request: &mut Request) -> Option<Response> {
+        let outcome = match request.method_and_path() {
+            ("GET", path) => Ok(self.read(path)),
+            (method, path) => self.act(method, path, &request.body),
+        };
+        Some(match outcome {
+            Ok(Some(body)) => json(200, &body),
+            Ok(None) => json(404, &json!({ "error": "unknown route" })),
+            Err(error) => json(400, &json!({ "error": error.to_string() })),
+        })
+    }
+}
+
+impl Admin {
+    fn read(&self, path: &str) -> Option<Value> {
+        let Self { musubi, model, proxy, .. } = self;
+        Some(match path {
+            "/musubi/rows" => json!(musubi.rows()),
+            "/musubi/thoughts" => json!(musubi.thoughts()),
+            "/musubi/requests" => musubi.requests().iter().map(|seen| self.describe(seen)).collect(),
+            "/musubi/counts" => json!({ "rows": musubi.row_count(), "requests": musubi.request_counts() }),
+            "/model/requests" => json!(model.requests()),
+            "/proxy/targets" => json!(proxy.targets()),
+            _ => return None,
+        })
+    }
+
+    fn act(&self, method: &str, path: &str, body: &[u8]) -> Result<Option<Value>, Box<dyn Error>> {
+        let Self { musubi, proxy, .. } = self;
+        let mut answer = json!({});
+        match (method, path) {
+            ("POST", "/musubi/token") => {
+                answer["token"] = match from_slice(body)? {
+                    NewToken { presence, scope: Some(scope) } => musubi.token_with_scope(&presence, &scope).into(),
+                    NewToken { presence, scope: None } => musubi.token(&presence).into(),
+                }
+            }
+            ("POST", "/musubi/expire") => musubi.expire(&from_slice::<Token>(body)?.token),
+            ("POST", "/musubi/seed") => answer["objectId"] = musubi.try_seed(from_slice(body)?)?.into(),
+            ("POST", "/musubi/down") => musubi.down(),
+            ("POST", "/musubi/up") => musubi.up(),
+            ("POST", "/musubi/restart") => musubi.restart(),
+            ("POST", "/musubi/reset") => musubi.reset(),
+            ("POST", "/musubi/options") => {
+                let changes: OptionChanges = from_slice(body)?;
+                musubi.configure(|options| changes.apply(options));
+            }
+            ("POST", "/musubi/faults") => musubi.inject(from_slice(body)?),
+            ("DELETE", "/musubi/faults") => musubi.clear_faults(),
+            ("POST", "/proxy/map") => {
+                let Mapping { host, port } = from_slice(body)?;
+                proxy.map(&host, port);
+            }
+            ("POST", "/proxy/down") => proxy.down(),
+            ("POST", "/proxy/up") => proxy.up(),
+            _ => return Ok(None),
+        }
+        Ok(Some(answer))
+    }
+
+    fn describe(&self, seen: &Seen) -> Value {
+        let at = (seen.at - self.started).as_secs_f64() * 1e3;
+        json!({ "route": seen.route, "token": seen.token, "key": seen.key, "status": seen.status, "at": at })
+    }
+}
