@@ -91,7 +91,6 @@ impl Ledger {
             return if same { Ok(Some(completed.body.clone())) } else { Err(Failure::key_reused()) };
         }
         match self.in_flight.get(&write.identity) {
-            Some(digest) if *digest != write.digest => Err(Failure::key_reused()),
             Some(_) => Err(Failure::new(409, "a request with this Idempotency-Key is already in flight; retry")),
             None => {
                 self.in_flight.insert(write.identity.clone(), write.digest);
@@ -135,11 +134,13 @@ impl Ledger {
         claims.require(Access::Write, &namespace)?;
 
         let identity = Identity { presence: claims.presence.clone(), operation: CAPTURE_OPERATION, namespace, key };
-        let (status, found) = match (self.receipts.get(&identity), self.in_flight.get(&identity)) {
+        let running = self.in_flight.get(&identity);
+        let remembered = running.or_else(|| self.replays.get(&identity).map(|replay| &replay.digest));
+        let (status, found) = match (self.receipts.get(&identity), remembered) {
             (Some(receipt), _) if receipt.digest == digest => ("found", Some(receipt)),
-            (None, Some(running)) if *running == digest => ("in_flight", None),
-            (None, None) => ("absent", None),
-            _ => ("conflict", None),
+            (Some(_), _) => ("conflict", None),
+            (None, Some(other)) if *other != digest => ("conflict", None),
+            (None, _) => (if running.is_some() { "in_flight" } else { "absent" }, None),
         };
         let body = json!({
             "status": status,

@@ -40,7 +40,7 @@ pub(super) struct Object {
     pub row: Row,
     pub created: SystemTime,
     pub updated: SystemTime,
-    pub accessed: Option<SystemTime>,
+    accessed: Option<SystemTime>,
     pub version: u32,
     /// Fields that no behaviour depends on, such as `title` and `summary`.
     pub other: Map<String, Value>,
@@ -56,6 +56,10 @@ struct Seed {
     tags: Vec<String>,
     importance: Option<u8>,
     state: Option<String>,
+    #[serde(default)]
+    reinforcement_count: u32,
+    #[serde(default)]
+    access_count: u32,
     created_at: Option<String>,
     created_epoch: Option<f64>,
     #[serde(flatten)]
@@ -87,6 +91,8 @@ impl Object {
         if let Some(id) = seed.object_id {
             object.row.object_id = id;
         }
+        object.row.reinforcement_count = seed.reinforcement_count;
+        object.row.access_count = seed.access_count;
         object.other = seed.other;
         Ok(object)
     }
@@ -97,6 +103,11 @@ impl Object {
 
     pub fn title(&self) -> Option<&str> {
         self.other.get("title")?.as_str()
+    }
+
+    pub fn count_access(&mut self) {
+        self.row.access_count += 1;
+        self.accessed = Some(SystemTime::now());
     }
 
     pub fn touch(&mut self) {

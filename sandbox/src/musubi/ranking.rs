@@ -1,6 +1,7 @@
 //! The core's score, with word overlap in place of embeddings.
 
 use std::collections::HashSet;
+use std::time::SystemTime;
 
 use serde::Serialize;
 
@@ -19,9 +20,9 @@ pub(super) struct Components {
 }
 
 impl Components {
-    fn of(object: &Object, relevance: f64) -> Self {
+    fn of(object: &Object, relevance: f64, now: SystemTime) -> Self {
         let half_life_days = if object.plane() == "curated" { 180.0 } else { 30.0 };
-        let age_days = object.updated.elapsed().unwrap_or_default().as_secs_f64() / 86_400.0;
+        let age_days = now.duration_since(object.updated).unwrap_or_default().as_secs_f64() / 86_400.0;
         let (uses, saturation) = match object.row.reinforcement_count {
             0 => (object.row.access_count, 100.0_f64),
             reinforcements => (reinforcements, 20.0),
@@ -71,13 +72,15 @@ pub(super) fn rank<'a>(query: &str, candidates: Vec<&'a Object>, reranker: bool)
     let mut hits: Vec<_> = candidates.into_iter().map(|object| (object, overlap(object))).collect();
     hits.sort_by(|(_, a), (_, b)| b.total_cmp(a));
 
+    // One reading of the clock, so that among equals the newer always wins.
+    let now = SystemTime::now();
     let scored = hits.into_iter().enumerate().map(|(place, (object, overlap))| {
         let relevance = match place {
             _ if reranked => overlap,
             0 => 1.0,
             _ => overlap.max(1.0 / (place + 2) as f64),
         };
-        (object, Components::of(object, relevance))
+        (object, Components::of(object, relevance, now))
     });
     let mut scored: Vec<_> = scored.collect();
     scored.sort_by(|(_, a), (_, b)| b.score().total_cmp(&a.score()));

@@ -40,7 +40,7 @@ struct Query {
     since: Option<f64>,
 }
 
-pub(super) fn retrieve(store: &Store, request: &Request, claims: &Claims) -> Result<Response, Failure> {
+pub(super) fn retrieve(store: &mut Store, request: &Request, claims: &Claims) -> Result<Response, Failure> {
     let query: Query = parse_body(request)?;
     let namespaces = query.namespaces(store, claims)?;
     let limit = query.checked_limit()?;
@@ -55,6 +55,11 @@ pub(super) fn retrieve(store: &Store, request: &Request, claims: &Claims) -> Res
         let reranker = query.mode != Mode::Fast && !warnings.iter().any(|warning| warning == "reranker_failed");
         query.ranked(store, &namespaces, limit, reranker)
     };
+    for (namespace, id) in results.iter().filter_map(|row| row["namespace"].as_str().zip(row["object_id"].as_str())) {
+        if let Some(object) = store.get_mut(namespace, id) {
+            object.count_access();
+        }
+    }
     Ok(json(200, &json!({ "mode": query.mode, "limit": limit, "warnings": warnings, "results": results })))
 }
 

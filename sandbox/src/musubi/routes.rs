@@ -1,7 +1,7 @@
 //! The order in which the core treats a request (token, quota, handler), and the small handlers.
 
 use std::sync::{Mutex, MutexGuard};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -150,7 +150,7 @@ impl Core {
             "capture" => self.capture(request, claims?).await,
             "batch" => self.batch(request, claims?).await,
             "lookup" => self.state().ledger.lookup(request, claims?),
-            "retrieve" => retrieve(&self.state().store, request, claims?),
+            "retrieve" => retrieve(&mut self.state().store, request, claims?),
             "get" => self.state().get(request, claims?),
             "archive" => self.state().archive(request, claims?),
             "thought" => self.state().send_thought(request, claims?),
@@ -224,8 +224,7 @@ impl State {
     fn get(&mut self, request: &Request, claims: &Claims) -> Result<Response, Failure> {
         let object = self.addressed(request, claims, Access::Read)?;
         if object.plane() == "episodic" {
-            object.row.access_count += 1;
-            object.accessed = Some(SystemTime::now());
+            object.count_access();
         }
         Ok(json(200, &object.to_json()))
     }

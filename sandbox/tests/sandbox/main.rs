@@ -1,0 +1,9 @@
+//! The stand-ins, driven over real sockets.
+
+mod binary;
+mod faults;
+mod model;
+mod musubi;
+mod network;
+mod recording;
+mod support;
