@@ -1,0 +1,82 @@
+//! Carries `api` values between Node and the runtime as JSON, and nothing else. `openclaw/core/native.ts` declares
+//! this surface.
+//!
+//! Every exported function catches panics, which would otherwise abort the Gateway.
+
+mod outbound;
+
+use std::path::Path;
+use std::sync::{Arc, Once};
+
+use clawherd::api::{Authority, Request};
+use clawherd::{Runtime, Stop};
+use napi::bindgen_prelude::Function;
+use napi_derive::napi;
+use outbound::Outbound;
+
+#[napi(catch_unwind)]
+pub fn version() -> &'static str {
+    clawherd::VERSION
+}
+
+#[napi]
+pub struct Bridge {
+    runtime: Arc<Runtime>,
+    outbound: Arc<Outbound>,
+}
+
+#[napi]
+impl Bridge {
+    /// Starts a runtime. `receive` gets JSON arrays of replies and events, and does not keep Node alive.
+    #[napi(constructor, catch_unwind)]
+    pub fn new(state_dir: String, receive: Function<String, ()>) -> napi::Result<Self> {
+        quieten_panics();
+        let outbound = Arc::new(Outbound::new(receive)?);
+        let runtime = Arc::new(Runtime::start(Path::new(&state_dir), outbound.clone())?);
+        Ok(Self { runtime, outbound })
+    }
+
+    /// Hands a request to the runtime. Its answer arrives under `id`.
+    #[napi(catch_unwind)]
+    pub fn send(&self, id: u32, authority: String, request: String) -> napi::Result<()> {
+        let authority: Authority = serde_json::from_value(authority.into()).map_err(std::io::Error::from)?;
+        let outbound = self.outbound.clone();
+        match Request::parse(&request) {
+            Ok(request) => self.runtime.submit(authority, request, move |answer| outbound.answer(id, answer)),
+            Err(error) => outbound.answer(id, Err::<(), _>(error)),
+        }
+        Ok(())
+    }
+
+    /// Stops the runtime without blocking Node, and answers under `id` when it has.
+    #[napi(catch_unwind)]
+    pub fn stop(&self, id: u32, after_delivering: bool) -> napi::Result<()> {
+        let (runtime, outbound) = (self.runtime.clone(), self.outbound.clone());
+        std::thread::Builder::new().spawn(move || outbound.answer(id, Ok(runtime.stop(manner(after_delivering)))))?;
+        Ok(())
+    }
+
+    /// For process exit, when there is no event loop left to wait on. Returns what `receive` has not been given.
+    #[napi(catch_unwind)]
+    pub fn stop_blocking(&self, after_delivering: bool) -> String {
+        self.runtime.stop(manner(after_delivering));
+        self.outbound.take()
+    }
+}
+
+fn manner(after_delivering: bool) -> Stop {
+    if after_delivering { Stop::AfterDelivering } else { Stop::Promptly }
+}
+
+/// The default hook prints the panic's message, which may quote a user's text. This library has its own copy of std,
+/// so no other addon is affected.
+fn quieten_panics() {
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        std::panic::set_hook(Box::new(|panic| {
+            use std::io::Write;
+            let place = panic.location().map(ToString::to_string).unwrap_or_default();
+            let _ = writeln!(std::io::stderr(), "clawherd: caught a panic at {place}");
+        }));
+    });
+}

@@ -1,0 +1,37 @@
+# Every target installs what it needs into this folder, and none touches your own OpenClaw.
+
+NODE := scripts/with-node
+
+.PHONY: demo test lint package bench generate format
+
+demo: package
+	@$(NODE) node scripts/demo.ts $(if $(ONCE),--once)
+
+test: lint package
+	cargo build --locked --workspace --all-targets
+	cargo test --locked --workspace
+	$(NODE) node scripts/package.ts --for-tests
+	$(NODE) node --test --test-concurrency=2 'tests/node/*.test.ts'
+
+lint:
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cargo clippy --locked --workspace -- -D warnings
+	$(NODE) prettier --check '**/*.ts'
+	$(NODE) oxlint --deny-warnings
+	$(NODE) tsc
+
+package:
+	cargo build --locked --release --workspace
+	@$(NODE) node scripts/package.ts
+
+bench: package
+	@$(NODE) node benches/main.ts $(ONLY)
+
+# Rewrites the TypeScript that is generated from the Rust types.
+generate:
+	GENERATE=1 cargo test --workspace --lib generated
+
+format:
+	cargo fmt --all
+	$(NODE) prettier --log-level warn --write '**/*.ts'

@@ -1,0 +1,285 @@
+// Generated from src/api by `make generate`.
+
+export const VERSION: string = "0.1.0";
+
+export type Action = "restart" | "pause" | "resume";
+
+/**
+ * From harmless to worst.
+ */
+export type ActorState = "running" | "starting" | "degraded" | "restarting" | "stalled" | "paused" | "parked" | "off";
+
+export type ActorStatus = { path: string, parent: string | null, state: ActorState, 
+/**
+ * After crashes, changes of config and `clawherd actor restart`.
+ */
+restarts: number, lastError: LastError | null, 
+/**
+ * When it last finished real work: a verified delivery, a commit, a handled message.
+ */
+lastSuccessAtMs: number | null, 
+/**
+ * Messages waiting or being handled.
+ */
+mailbox: number, queue: QueueStatus | null, 
+/**
+ * What is wrong, or what it is waiting for.
+ */
+detail: string | null, 
+/**
+ * What the operator should do, if anything.
+ */
+next: string | null, counters: { [key in string]: number }, };
+
+export type Applied = { "committed": { revision: number, } } | { "conflict": { key: string, current: Entry | null, } };
+
+/**
+ * What a transport may ask for. Each level includes those before it.
+ */
+export type Authority = "read" | "socket" | "admin" | "host";
+
+export type Captured = { "outcome": "queued", key: string, } | { "outcome": "duplicate", key: string, } | { "outcome": "held", reason: string, } | { "outcome": "skipped", reason: SkipReason, };
+
+/**
+ * Writes that commit together, and only if every precondition holds.
+ */
+export type Command = { 
+/**
+ * Repeating a command that was applied returns its first answer and changes nothing.
+ */
+id: string, expect: Array<Expect>, writes: Array<Write>, enqueue: Array<NewItem>, };
+
+/**
+ * Offers a plugin's settings. Every copy of a plugin offers its own, and the runtime picks.
+ */
+export type Configure = { plugin: Plugin, 
+/**
+ * Rises with each copy that the host makes. An older offer never replaces a newer one.
+ */
+generation: number, 
+/**
+ * Whether this copy owns the plugin's service. Only that one may replace a secret with an unresolved one.
+ */
+owner: boolean, 
+/**
+ * `plugins.entries.<id>.config`.
+ */
+config: JsonValue, 
+/**
+ * Whether the host lets the plugin see conversations.
+ */
+conversationAccess: boolean, 
+/**
+ * The host's proxy and CA variables.
+ */
+env: { [key in string]: string }, };
+
+/**
+ * Deletes a blocked item for good, and returns it.
+ */
+export type DiscardItem = { id: number, };
+
+export type Entry = { key: string, revision: number, value: JsonValue, };
+
+/**
+ * Why a request failed. The message names the cause and never holds a secret.
+ */
+export type Error = { code: ErrorCode, message: string, };
+
+export type ErrorCode = "invalid" | "forbidden" | "notFound" | "unavailable" | "overloaded" | "poison" | "interrupted" | "storage";
+
+/**
+ * What the runtime tells its host unasked.
+ */
+export type Event = { "event": "log", level: LogLevel, message: string, } | { "event": "health", plugin: Plugin, failure: string | null, };
+
+export type Expect = { key: string, 
+/**
+ * `None` expects no row.
+ */
+revision: number | null, };
+
+/**
+ * Waits until all work handed over so far is committed.
+ */
+export type Flush = null;
+
+/**
+ * Reads the status board. It waits for no actor and scans no table.
+ */
+export type GetStatus = null;
+
+export type Health = "ok" | "degraded" | "down";
+
+/**
+ * Makes actors fail on purpose.
+ */
+export type InjectFault = { 
+/**
+ * The actor, or the start of the paths of several.
+ */
+path: string, 
+/**
+ * Only work that holds this text fails.
+ */
+containing: string, 
+/**
+ * How often; zero disarms every fault on this path.
+ */
+times: number, 
+/**
+ * Blocks the actor's thread for this long instead of panicking.
+ */
+blockMs: number | null, };
+
+export type ItemState = "waiting" | "ready" | "sending" | "blocked";
+
+export type JsonValue = number | string | boolean | Array<JsonValue> | { [key in string]: JsonValue } | null;
+
+export type LastError = { message: string, atMs: number, };
+
+/**
+ * Lists undelivered items, oldest first.
+ */
+export type ListQueue = { blockedOnly: boolean, 
+/**
+ * Continues after this id.
+ */
+after: number | null, };
+
+export type LogLevel = "info" | "warn" | "error";
+
+/**
+ * An item for an outbox.
+ */
+export type NewItem = { 
+/**
+ * `<integration>` or `<integration>/<account>`.
+ */
+queue: string, 
+/**
+ * Unique in its queue, also among delivered items.
+ */
+key: string, 
+/**
+ * Items of one lane are delivered in order. Those without one are unordered.
+ */
+lane: string | null, payload: string, };
+
+/**
+ * Reads one row with its revision.
+ */
+export type Observe = { key: string, };
+
+/**
+ * The OpenClaw plugin ids that share the runtime.
+ */
+export type Plugin = "clawherd" | "musubi";
+
+export type Problem = { path: string, message: string, 
+/**
+ * What the operator should do.
+ */
+next: string, };
+
+export type QueuePage = { items: Array<QueuedItem>, 
+/**
+ * Whether items follow this page.
+ */
+more: boolean, };
+
+export type QueueStatus = { 
+/**
+ * Items still to deliver, blocked ones aside.
+ */
+depth: number, 
+/**
+ * Items kept for the operator.
+ */
+blocked: number, oldestAgeMs: number | null, };
+
+export type QueuedItem = { id: number, queue: string, key: string, state: ItemState, failures: number, bytes: number, createdAtMs: number, lastError: string | null, };
+
+/**
+ * Reads rows whose keys start with `prefix`, in key order.
+ */
+export type Range = { prefix: string, 
+/**
+ * Continues after this key.
+ */
+after: string | null, 
+/**
+ * At most 1,000.
+ */
+limit: number, };
+
+export type Reply = { "method": "status", "result": Status } | { "method": "steer", "result": Steered } | { "method": "listQueue", "result": QueuePage } | { "method": "showItem", "result": ShownItem } | { "method": "retryItems", "result": number } | { "method": "discardItem", "result": ShownItem } | { "method": "configure", "result": null } | { "method": "withdraw", "result": null } | { "method": "flush", "result": null } | { "method": "turnEnded", "result": Captured } | { "method": "observe", "result": Entry | null } | { "method": "range", "result": Array<Entry> } | { "method": "apply", "result": Applied } | { "method": "injectFault", "result": null };
+
+export type Request = { "method": "status", "params": GetStatus } | { "method": "steer", "params": Steer } | { "method": "listQueue", "params": ListQueue } | { "method": "showItem", "params": ShowItem } | { "method": "retryItems", "params": RetryItems } | { "method": "discardItem", "params": DiscardItem } | { "method": "configure", "params": Configure } | { "method": "withdraw", "params": Withdraw } | { "method": "flush", "params": Flush } | { "method": "turnEnded", "params": TurnEnded } | { "method": "observe", "params": Observe } | { "method": "range", "params": Range } | { "method": "apply", "params": Command } | { "method": "injectFault", "params": InjectFault };
+
+/**
+ * Gives blocked items a fresh start: one, or all if no id is given.
+ */
+export type RetryItems = { id: number | null, };
+
+export type Role = "user" | "assistant";
+
+export type ShowItem = { id: number, };
+
+export type ShownItem = { item: QueuedItem, payload: string, };
+
+/**
+ * Why a turn was not captured. The names are those of the original plugin's status.
+ */
+export type SkipReason = "not_configured" | "capture_disabled" | "incognito" | "session_filtered" | "cron_session" | "heartbeat_poll" | "machine_prompt" | "messages_missing" | "assistant_missing" | "no_new_reply" | "silent_reply";
+
+export type Status = { state: Health, version: string, pid: number, nowMs: number, uptimeMs: number, 
+/**
+ * Everything that keeps `state` from being `ok`, worst first.
+ */
+problems: Array<Problem>, 
+/**
+ * The tree, parents before children. Only the first few untroubled sessions are listed.
+ */
+actors: Array<ActorStatus>, 
+/**
+ * How many session actors are alive, listed or not.
+ */
+sessions: number, };
+
+/**
+ * Acts on an actor and everything below it. The reply follows the effect.
+ */
+export type Steer = { action: Action, path: string, };
+
+export type Steered = { 
+/**
+ * The actors that were affected.
+ */
+paths: Array<string>, };
+
+/**
+ * An agent's turn has ended. The reply follows the commit.
+ */
+export type TurnEnded = { sessionKey: string | null, agentId: string | null, runId: string | null, 
+/**
+ * What started the run, such as `user`, `heartbeat` or `cron`.
+ */
+trigger: string | null, 
+/**
+ * An incognito session leaves no trace.
+ */
+incognito: boolean, 
+/**
+ * The end of the transcript, oldest first. Absent if the host's event had no messages.
+ */
+messages: Array<TurnMessage> | null, };
+
+export type TurnMessage = { role: Role, text: string, };
+
+/**
+ * Says that a plugin was unloaded. Its actors stop and its queued work is kept.
+ */
+export type Withdraw = { plugin: Plugin, };
+
+export type Write = { "put": { key: string, value: JsonValue, } } | { "delete": { key: string, } };

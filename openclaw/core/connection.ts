@@ -1,0 +1,87 @@
+// One running runtime, with its answers as promises.
+
+import type { Authority, Error as Failure, ErrorCode, Event, Reply, Request } from "./api.generated.ts";
+import type { Addon, Bridge } from "./native.ts";
+
+export type Method = Request["method"];
+export type Params<M extends Method> = Extract<Request, { method: M }>["params"];
+export type Result<M extends Method> = Extract<Reply, { method: M }>["result"];
+
+type Answer = { id: number; Ok: { result?: unknown } } | { id: number; Err: Failure };
+type Waiter = PromiseWithResolvers<unknown>;
+
+export class ClawherdError extends Error {
+  readonly code: ErrorCode;
+
+  constructor({ code, message }: Failure) {
+    super(message);
+    this.code = code;
+  }
+}
+
+export class Connection {
+  readonly #bridge: Bridge;
+  readonly #onEvent: (event: Event) => void;
+  readonly #waiters: Map<number, Waiter> = new Map();
+  /** The addon never keeps Node alive. This does, while an answer is awaited. */
+  readonly #keepAlive: NodeJS.Timeout = setInterval(() => {}, 2 ** 30).unref();
+  readonly #onExit: () => void = () => this.#receive(this.#bridge.stopBlocking(this.deliverBeforeStopping));
+  #lastId = 0;
+
+  /** For a process that ends after one turn, and so cannot leave its queue to the next start. */
+  deliverBeforeStopping = true;
+
+  constructor(addon: Addon, stateDir: string, onEvent: (event: Event) => void) {
+    this.#onEvent = onEvent;
+    this.#bridge = new addon.Bridge(stateDir, (messages) => this.#receive(messages));
+    process.on("exit", this.#onExit);
+  }
+
+  get isBusy(): boolean {
+    return this.#waiters.size > 0;
+  }
+
+  /** The runtime has the request when this returns, whether or not the promise is awaited. */
+  call<M extends Method>(method: M, params: Params<M>, authority: Authority = "host"): Promise<Result<M>> {
+    const id = this.#nextId();
+    this.#bridge.send(id, authority, JSON.stringify({ method, params }));
+    return this.#answerTo(id) as Promise<Result<M>>;
+  }
+
+  async stop(): Promise<void> {
+    const id = this.#nextId();
+    this.#bridge.stop(id, this.deliverBeforeStopping);
+    await this.#answerTo(id);
+    clearInterval(this.#keepAlive);
+    process.off("exit", this.#onExit);
+  }
+
+  #nextId(): number {
+    return (this.#lastId = (this.#lastId + 1) % 2 ** 30);
+  }
+
+  #answerTo(id: number): Promise<unknown> {
+    const waiter: Waiter = Promise.withResolvers();
+    if (this.#waiters.size === 0) this.#keepAlive.ref();
+    this.#waiters.set(id, waiter);
+    return waiter.promise;
+  }
+
+  #receive(messages: string): void {
+    for (const message of JSON.parse(messages) as (Answer | Event)[]) {
+      if ("id" in message) {
+        const waiter = this.#waiters.get(message.id);
+        this.#waiters.delete(message.id);
+        if ("Ok" in message) waiter?.resolve(message.Ok.result);
+        else waiter?.reject(new ClawherdError(message.Err));
+        continue;
+      }
+      try {
+        this.#onEvent(message);
+      } catch {
+        // The logger of a disposed plugin may throw, and from here that would end the Gateway.
+      }
+    }
+    if (this.#waiters.size === 0) this.#keepAlive.unref();
+  }
+}

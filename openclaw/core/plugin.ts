@@ -1,0 +1,67 @@
+// What every plugin root does: offer its settings, and hold the runtime while its service runs.
+
+import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
+import type { Authority, Configure, Plugin } from "./api.generated.ts";
+import type { Method, Params, Result } from "./connection.ts";
+import { type Holder, sharedRuntime } from "./shared.ts";
+
+export type Api = OpenClawPluginApi;
+
+/** Calls the runtime, starting it if this process has no Gateway. */
+export type Call = <M extends Method>(method: M, params: Params<M>, authority?: Authority) => Promise<Result<M>>;
+
+export interface PluginEntry {
+  id: Plugin;
+  name: string;
+  kind?: "memory";
+  register(api: Api): void;
+}
+
+const NETWORK_VARIABLE = /^(?:(?:https?|all|no)_proxy|NODE_EXTRA_CA_CERTS|OPENCLAW_PROXY_(?:CA_FILE|LOOPBACK_MODE))$/i;
+
+/** Whether this copy may be asked to do anything. In the other modes, touching `api.runtime` throws. */
+export function isLive(api: Api): boolean {
+  return api.registrationMode !== "cli-metadata" && api.registrationMode !== "setup-only";
+}
+
+export function attach(api: Api, plugin: Plugin, serviceId: string): Call {
+  const shared = sharedRuntime();
+  const offer = shared.offer(settingsOf(api, plugin), api.logger);
+  const stateDir = (): string => api.runtime.state.resolveStateDir();
+
+  let holder: Holder | undefined;
+  let closing = false;
+  // This comes before the service's stop at shutdown, and after it on a reload.
+  api.on("gateway_stop", () => {
+    closing = true;
+  });
+  api.registerService({
+    id: serviceId,
+    start({ logger, serviceHealth, stateDir: dir }): void {
+      closing = false;
+      holder = {
+        logger,
+        onHealth: (failure) =>
+          failure ? serviceHealth?.reportFailure(new Error(failure)) : serviceHealth?.clearFailure(),
+      };
+      shared.hold(offer, dir, holder);
+    },
+    async stop(): Promise<void> {
+      if (holder) await shared.release(plugin, holder, closing);
+    },
+  });
+
+  return (method, params, authority) => shared.connect(offer, stateDir).call(method, params, authority);
+}
+
+function settingsOf(api: Api, plugin: Plugin): Omit<Configure, "generation"> {
+  const variables = Object.entries(process.env).filter(([name]) => NETWORK_VARIABLE.test(name));
+  return {
+    plugin,
+    owner: api.registrationMode === "full",
+    // Copied now: the host revokes a disposed copy's objects.
+    config: JSON.parse(JSON.stringify(api.pluginConfig ?? null)) as Configure["config"],
+    conversationAccess: api.config.plugins?.entries?.[plugin]?.hooks?.allowConversationAccess === true,
+    env: Object.fromEntries(variables) as Configure["env"],
+  };
+}

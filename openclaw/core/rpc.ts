@@ -1,0 +1,23 @@
+import type { Api } from "./plugin.ts";
+
+type Scope = "read" | "admin";
+
+/** Adds a Gateway RPC method. The host checks the caller's scope, and the runtime is asked with no more than that. */
+export function registerRpc(
+  api: Api,
+  name: string,
+  scope: Scope,
+  answer: (authority: Scope) => Promise<unknown>,
+): void {
+  api.registerGatewayMethod(
+    name,
+    async ({ respond }): Promise<void> => {
+      try {
+        respond(true, await answer(scope));
+      } catch (error) {
+        respond(false, undefined, { code: "UNAVAILABLE", message: (error as Error).message });
+      }
+    },
+    { scope: `operator.${scope}` },
+  );
+}

@@ -1,0 +1,157 @@
+// The one runtime of this process. The host loads many copies of each plugin and of this file, so it lives in a global.
+
+import { type Configure, type Event, type Plugin, VERSION } from "./api.generated.ts";
+import { Connection } from "./connection.ts";
+import { type Addon, loadAddon } from "./native.ts";
+
+/** A plugin that nothing holds stays loaded for this long, so that the runtime lives through a reload. */
+const LINGER_MS = 10_000;
+const GLOBAL: unique symbol = Symbol.for("clawherd.runtime");
+
+export type Logger = Record<"info" | "warn" | "error", (message: string) => void>;
+
+/** A running service. */
+export interface Holder {
+  logger: Logger;
+  onHealth(failure: string | null): void;
+}
+
+interface Tenant {
+  /** The newest offer of a service's owner, then any newer one of a side copy. The runtime picks. */
+  offers: Configure[];
+  holders: Set<Holder>;
+  /** Whether the runtime has its offers. */
+  active: boolean;
+  /** Whether a service of it has run. If so, having none means that the plugin was unloaded. */
+  served: boolean;
+  failure: string | null;
+  linger?: NodeJS.Timeout;
+}
+
+export class SharedRuntime {
+  readonly version: string = VERSION;
+  readonly #tenants: Map<Plugin, Tenant> = new Map();
+  #addon: Addon | undefined;
+  #connection: Connection | undefined;
+  #logger: Logger | undefined;
+  #generation = 0;
+
+  /** Notes a new copy's settings. It starts nothing: most copies never run. */
+  offer(settings: Omit<Configure, "generation">, logger: Logger): Configure {
+    const offer = { ...settings, generation: ++this.#generation };
+    const tenant = this.#tenant(offer.plugin);
+    tenant.offers = offer.owner ? [offer] : [...tenant.offers.filter((other) => other.owner), offer];
+    tenant.linger?.refresh();
+    this.#logger = logger;
+    if (tenant.active) this.#send(offer);
+    return offer;
+  }
+
+  /** The runtime, started if need be. Unless a service holds it, it stops again soon after its last use. */
+  connect(own: Configure, stateDir: () => string): Connection {
+    const tenant = this.#tenant(own.plugin);
+    if (!this.#connection) {
+      this.#addon ??= loadAddon();
+      this.#connection = new Connection(this.#addon, stateDir(), (event) => this.#relay(event));
+      for (const plugin of this.#tenants.keys()) this.#activate(plugin);
+    }
+    if (tenant.offers.length === 0) tenant.offers = [own];
+    this.#activate(own.plugin);
+    tenant.linger?.refresh();
+    return this.#connection;
+  }
+
+  hold(own: Configure, stateDir: string, holder: Holder): void {
+    this.connect(own, () => stateDir).deliverBeforeStopping = false;
+    const tenant = this.#tenant(own.plugin);
+    clearTimeout(tenant.linger);
+    delete tenant.linger;
+    tenant.holders.add(holder);
+    tenant.served = true;
+    holder.onHealth(tenant.failure);
+  }
+
+  /** Resolves when all that was handed over is committed and, if the last holder is closing, the runtime has ended. */
+  async release(plugin: Plugin, holder: Holder, closing: boolean): Promise<void> {
+    const tenant = this.#tenant(plugin);
+    if (!tenant.holders.delete(holder)) return;
+    if (closing && this.#holders().length === 0) return this.#stop();
+    this.#linger(plugin);
+    await this.#connection?.call("flush", null);
+  }
+
+  #tenant(plugin: Plugin): Tenant {
+    let tenant = this.#tenants.get(plugin);
+    if (!tenant) {
+      tenant = { offers: [], holders: new Set(), active: false, served: false, failure: null };
+      this.#tenants.set(plugin, tenant);
+    }
+    return tenant;
+  }
+
+  #holders(): Holder[] {
+    return [...this.#tenants.values()].flatMap((tenant) => [...tenant.holders]);
+  }
+
+  #activate(plugin: Plugin): void {
+    const tenant = this.#tenant(plugin);
+    if (tenant.active || tenant.offers.length === 0) return;
+    tenant.active = true;
+    for (const offer of tenant.offers) this.#send(offer);
+    this.#linger(plugin);
+  }
+
+  #linger(plugin: Plugin): void {
+    const tenant = this.#tenant(plugin);
+    if (tenant.holders.size > 0) return;
+    tenant.linger ??= setTimeout(() => {
+      if (!tenant.served && this.#connection?.isBusy) return void tenant.linger?.refresh();
+      this.#deactivate(tenant);
+      const isLast = ![...this.#tenants.values()].some((other) => other.active);
+      this.#inBackground(isLast ? this.#stop() : this.#connection?.call("withdraw", { plugin }));
+    }, LINGER_MS).unref();
+  }
+
+  #deactivate(tenant: Tenant): void {
+    clearTimeout(tenant.linger);
+    delete tenant.linger;
+    if (tenant.served) tenant.offers = [];
+    tenant.active = tenant.served = false;
+  }
+
+  async #stop(): Promise<void> {
+    const connection = this.#connection;
+    this.#connection = undefined;
+    for (const tenant of this.#tenants.values()) this.#deactivate(tenant);
+    await connection?.stop();
+  }
+
+  #send(offer: Configure): void {
+    this.#inBackground(this.#connection?.call("configure", offer));
+  }
+
+  #inBackground(work: Promise<unknown> | undefined): void {
+    work
+      ?.catch((error: unknown) => this.#relay({ event: "log", level: "error", message: String(error) }))
+      .catch(() => {});
+  }
+
+  #relay(event: Event): void {
+    if (event.event === "log") {
+      (this.#holders().at(-1)?.logger ?? this.#logger)?.[event.level](`clawherd: ${event.message}`);
+      return;
+    }
+    const tenant = this.#tenant(event.plugin);
+    tenant.failure = event.failure;
+    for (const holder of tenant.holders) holder.onHealth(event.failure);
+  }
+}
+
+export function sharedRuntime(): SharedRuntime {
+  const scope = globalThis as { [GLOBAL]?: SharedRuntime };
+  const shared = (scope[GLOBAL] ??= new SharedRuntime());
+  if (shared.version !== VERSION) {
+    throw new Error(`Clawherd ${shared.version} is running in this process; restart the Gateway to use ${VERSION}`);
+  }
+  return shared;
+}

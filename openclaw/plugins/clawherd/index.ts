@@ -1,0 +1,14 @@
+import { type Api, type PluginEntry, attach, isLive } from "../../core/plugin.ts";
+import { registerRpc } from "../../core/rpc.ts";
+
+const plugin: PluginEntry = {
+  id: "clawherd",
+  name: "Clawherd",
+  register(api: Api): void {
+    if (!isLive(api)) return;
+    const call = attach(api, "clawherd", "clawherd-runtime");
+    registerRpc(api, "clawherd.status", "read", (authority) => call("status", null, authority));
+  },
+};
+
+export default plugin;

@@ -1,0 +1,59 @@
+//! The status board. Actors write to their cards, and status is read from the cards alone, so it answers while an
+//! actor, a thread, the store or Node is stuck.
+
+mod card;
+mod pulse;
+mod summary;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+pub use card::{Card, Trouble};
+use dashmap::DashMap;
+pub use pulse::{Pulse, Waiting};
+use tokio::sync::Notify;
+
+use crate::config::settings::Settings;
+
+pub struct Board {
+    /// By serial number, since a path may be taken again before its last holder has quite gone.
+    cards: DashMap<u64, Arc<Card>>,
+    serial: AtomicU64,
+    /// Signalled when a trouble comes or goes.
+    pub changed: Arc<Notify>,
+    /// Unanswered pings to the host's event loop.
+    pub host: Arc<Pulse>,
+    started: Instant,
+    stall_after: Duration,
+    overdue_after: Duration,
+}
+
+impl Board {
+    pub fn new(settings: &Settings) -> Self {
+        Self {
+            cards: DashMap::new(),
+            serial: AtomicU64::new(0),
+            changed: Arc::default(),
+            host: Arc::default(),
+            started: Instant::now(),
+            stall_after: settings.supervision.stall_after,
+            overdue_after: settings.outbox.overdue_after,
+        }
+    }
+
+    /// Puts up a card. `thread` is the pulse of the thread that the actor runs on.
+    pub fn pin(&self, path: String, parent: Option<Arc<Card>>, thread: Option<Arc<Pulse>>) -> Arc<Card> {
+        let serial = self.serial.fetch_add(1, Ordering::Relaxed);
+        let card = Arc::new(Card::new(serial, path, parent, thread, self.changed.clone()));
+        self.cards.insert(serial, card.clone());
+        card
+    }
+
+    pub fn unpin(&self, card: &Card) {
+        self.cards.remove(&card.serial);
+        if card.is_troubled() {
+            self.changed.notify_one();
+        }
+    }
+}

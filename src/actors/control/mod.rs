@@ -1,0 +1,105 @@
+//! The operator's side of the runtime: the control socket, the watchdog, and health as the host sees it. It has a
+//! thread that does no work, so it answers whatever else is stuck.
+
+mod socket;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use actix::{Actor, ActorFutureExt, AsyncContext, Context, WrapFuture};
+
+use super::board::Trouble;
+use super::dispatcher::Dispatcher;
+use super::supervision::{Node, Thread, Worker};
+use crate::api::{ActorState, Event, Plugin, Problem};
+use crate::host::{Host, Pong};
+
+/// Changes of health that come together are reported together.
+const HEALTH_SETTLES: Duration = Duration::from_millis(50);
+const LONGEST_BETWEEN_PINGS: Duration = Duration::from_secs(5);
+
+#[derive(Clone)]
+pub struct Wiring {
+    pub dispatcher: Arc<Dispatcher>,
+    pub host: Arc<dyn Host>,
+    pub threads: Vec<Thread>,
+    pub socket: PathBuf,
+    /// Only the holder of the state dir's lock may listen.
+    pub locked: tokio::sync::watch::Receiver<bool>,
+}
+
+pub struct Control {
+    node: Arc<Node>,
+    wiring: Wiring,
+    reported: BTreeMap<Plugin, Option<String>>,
+}
+
+impl Control {
+    pub fn new(node: &Arc<Node>, wiring: Wiring) -> Self {
+        Self { node: node.clone(), wiring, reported: BTreeMap::new() }
+    }
+
+    /// Wakes when a trouble comes or goes, and on a slow tick for those that only time reveals.
+    fn watch(&mut self, ctx: &mut Context<Self>) {
+        let tick = (self.node.tree.settings.supervision.stall_after / 4).min(LONGEST_BETWEEN_PINGS);
+        let changed = self.node.tree.board.changed.clone();
+        let wake = async move {
+            if tokio::time::timeout(tick, changed.notified()).await.is_ok() {
+                tokio::time::sleep(HEALTH_SETTLES).await;
+            }
+        };
+        ctx.spawn(wake.into_actor(self).map(|(), control, ctx| {
+            control.report_health();
+            control.ping();
+            control.watch(ctx);
+        }));
+    }
+
+    fn ping(&self) {
+        self.wiring.threads.iter().for_each(Thread::ping);
+        if let Some(ping) = self.node.tree.board.host.wait_within(1) {
+            self.wiring.host.ping(Pong(Box::new(ping)));
+        }
+    }
+
+    fn report_health(&mut self) {
+        let problems = self.node.tree.board.status().problems;
+        for plugin in Plugin::ALL {
+            let failure = problems.iter().find(|problem| concerns(plugin, problem));
+            let failure = failure.map(|Problem { path, message, next }| format!("{path}: {message}; {next}"));
+            if self.reported.insert(plugin, failure.clone()).as_ref() != Some(&failure) {
+                self.wiring.host.notify(Event::Health { plugin, failure });
+            }
+        }
+    }
+}
+
+/// `clawherd` answers for everything, and any other plugin for all but the other plugins' subtrees.
+fn concerns(plugin: Plugin, problem: &Problem) -> bool {
+    let top = problem.path.split('/').next();
+    plugin == Plugin::Clawherd || Plugin::ALL.iter().all(|&other| other == plugin || top != Some(other.id()))
+}
+
+impl Actor for Control {
+    type Context = Context<Self>;
+
+    fn started(&mut self, ctx: &mut Context<Self>) {
+        self.watch(ctx);
+        let (Wiring { dispatcher, socket, mut locked, .. }, node) = (self.wiring.clone(), self.node.clone());
+        node.card.clear("socket");
+        let serve = async move {
+            if locked.wait_for(|&locked| locked).await.is_ok()
+                && let Err(error) = socket::serve(&socket, &node, dispatcher).await
+            {
+                let message = format!("cannot listen on {}: {error}", socket.display());
+                let next = "the clawherd command cannot reach the runtime; fix the cause and restart the Gateway";
+                node.card.raise("socket", Trouble::new(ActorState::Degraded, message, next));
+            }
+        };
+        ctx.spawn(serve.into_actor(self));
+    }
+}
+
+impl Worker for Control {}

@@ -1,0 +1,86 @@
+//! The one dispatcher. The addon, Gateway RPC and the control socket all end here, each with its own authority.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::{Arc, OnceLock};
+
+use futures_util::FutureExt;
+use tokio::sync::RwLock;
+
+use super::musubi::Musubi;
+use super::outbox::TryNow;
+use super::registry::Registry;
+use super::steering::steer;
+use super::supervision::{Node, panic_message};
+use super::turns::{Held, Turns};
+use crate::api::{Authority, Configure, Error, ErrorCode, Plugin, Reply, Request, name_of};
+use crate::store::Store;
+
+pub struct Dispatcher {
+    pub(super) root: Arc<Node>,
+    pub(super) store: Store,
+    pub(super) registry: Registry,
+    pub(super) musubi: Arc<Musubi>,
+    pub(super) turns: Arc<Turns>,
+    pub(super) held: OnceLock<Held>,
+    /// Shared by each turn on its way to the store. The lock is fair, so taking it alone is a flush.
+    pub(super) uncommitted: RwLock<()>,
+}
+
+impl Dispatcher {
+    pub async fn dispatch(&self, authority: Authority, request: Request) -> Result<Reply, Error> {
+        if authority < request.authority() {
+            let (needed, given) = (name_of(request.authority()), name_of(authority));
+            return Err(ErrorCode::Forbidden.because(format!("this request needs {needed} authority, and has {given}")));
+        }
+        AssertUnwindSafe(self.route(request)).catch_unwind().await.unwrap_or_else(|panic| {
+            let crash = panic_message(&*panic);
+            tracing::error!("a request crashed: {crash}");
+            Err(ErrorCode::Interrupted.because(crash))
+        })
+    }
+
+    async fn route(&self, request: Request) -> Result<Reply, Error> {
+        let store = &self.store;
+        Ok(match request {
+            Request::Status(_) => Reply::Status(self.root.tree.board.status()),
+            Request::Steer(order) => {
+                let steered = steer(&self.root, &self.registry, order).await?;
+                self.offer_held_turns();
+                Reply::Steer(steered)
+            }
+            Request::ListQueue(filter) => Reply::ListQueue(store.run(move |tx| tx.list(&filter)).await?),
+            Request::ShowItem(item) => Reply::ShowItem(store.run(move |tx| tx.show(item.id)).await?),
+            Request::RetryItems(items) => Reply::RetryItems(store.run(move |tx| tx.retry(items.id)).await?),
+            Request::DiscardItem(item) => Reply::DiscardItem(store.run(move |tx| tx.discard(item.id)).await?),
+
+            Request::Configure(offer) => Reply::Configure(self.configure(offer.plugin, Some(offer)).await),
+            Request::Withdraw(withdraw) => Reply::Withdraw(self.configure(withdraw.plugin, None).await),
+            Request::Flush(_) => Reply::Flush(drop(self.uncommitted.write().await)),
+            Request::TurnEnded(turn) => {
+                let _uncommitted = self.uncommitted.read().await;
+                Reply::TurnEnded(self.turns.ended(turn).await?)
+            }
+
+            Request::Observe(observe) => Reply::Observe(self.registry.observe(observe).await?),
+            Request::Range(range) => Reply::Range(self.registry.range(range).await?),
+            Request::Apply(command) => Reply::Apply(self.registry.apply(command).await?),
+
+            #[cfg(feature = "fault-injection")]
+            Request::InjectFault(fault) => Reply::InjectFault(self.root.tree.faults.arm(fault)),
+        })
+    }
+
+    async fn configure(&self, plugin: Plugin, offer: Option<Configure>) {
+        if plugin == Plugin::Musubi && self.musubi.configure(offer) {
+            self.musubi.align_accounts().await;
+            self.offer_held_turns();
+        }
+    }
+
+    /// Whatever stood in their way may just have gone.
+    fn offer_held_turns(&self) {
+        if let Some(held) = self.held.get().filter(|held| held.node.check_available().is_ok()) {
+            held.tell(TryNow);
+        }
+    }
+}

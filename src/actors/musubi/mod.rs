@@ -1,0 +1,154 @@
+//! The Musubi integration: its current settings, and the accounts that follow from them.
+
+mod account;
+pub mod capture;
+mod client;
+mod courier;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use account::{Account, Credentials};
+use futures_util::future::join_all;
+use parking_lot::Mutex;
+
+use super::board::Trouble;
+use super::supervision::{Node, Role, Thread};
+use crate::api::{ActorState, Configure};
+use crate::config::musubi::{AccountId, MusubiConfig, ROOT};
+use crate::config::{Mistake, offers};
+use crate::store::Store;
+
+const ALLOW_CONVERSATIONS: &str = "run: openclaw config set plugins.entries.musubi.hooks.allowConversationAccess true";
+
+pub struct Musubi {
+    pub group: Arc<Node>,
+    store: Store,
+    thread: Thread,
+    offer: Mutex<Option<Configure>>,
+    config: Mutex<Option<Arc<MusubiConfig>>>,
+    /// `None` until the store is open and the operator's pauses are known. Held across a whole change of accounts, so
+    /// that a queue's old outbox has stopped before its new one starts.
+    accounts: tokio::sync::Mutex<Option<BTreeMap<AccountId, Account>>>,
+}
+
+impl Musubi {
+    pub fn new(root: &Arc<Node>, thread: Thread, store: Store) -> Self {
+        let group = root.group("musubi", Role::Part);
+        group.card.set_activity(Some("not configured"));
+        Self { group, store, thread, offer: Mutex::default(), config: Mutex::default(), accounts: Default::default() }
+    }
+
+    pub fn config(&self) -> Option<Arc<MusubiConfig>> {
+        self.config.lock().clone()
+    }
+
+    /// Takes an offer, or `None` when the plugin is unloaded, and says whether the settings changed. Turns follow them
+    /// from now on; accounts do after [`Self::align_accounts`].
+    pub fn configure(&self, offer: Option<Configure>) -> bool {
+        let mut current = self.offer.lock();
+        if let (Some(offer), Some(current)) = (&offer, &mut *current) {
+            if !offers::replaces(offer, current) {
+                return false;
+            }
+            (current.generation, current.owner) = (offer.generation, offer.owner);
+        }
+        if *current == offer {
+            return false;
+        }
+        let config = offer.as_ref().filter(|offer| !is_blank(offer)).map(|o| MusubiConfig::parse(&o.config, &o.env));
+        self.group.card.raise_only("config", offer.iter().flat_map(|offer| troubles(offer, config.as_ref())));
+        self.group.card.set_activity(config.is_none().then_some("not configured"));
+        for section in config.iter().flat_map(|config| &config.ignored) {
+            tracing::warn!("{ROOT}.{section} has no effect and can be removed");
+        }
+        *self.config.lock() = config.map(Arc::new);
+        *current = offer;
+        true
+    }
+
+    pub async fn open(&self) {
+        *self.accounts.lock().await = Some(BTreeMap::new());
+        self.align_accounts().await;
+    }
+
+    /// Starts, stops and restarts accounts to match the settings, and leaves alone those that already do.
+    pub async fn align_accounts(&self) {
+        let Some(accounts) = &mut *self.accounts.lock().await else { return };
+        let config = self.config();
+        let unfinished = self.unfinished();
+        let names = config.as_deref().map(|config| names(config, &unfinished)).unwrap_or_default();
+        let unwanted: Vec<_> = accounts.extract_if(.., |id, account| names.get(id) != Some(&account.name)).collect();
+        join_all(unwanted.iter().map(|(_, account)| account.link.node.stop())).await;
+
+        let stranded = unfinished.iter().filter(|id| !names.contains_key(id)).map(|id| {
+            let message = format!("{} has undelivered memories, and the musubi plugin is not configured", id.queue());
+            Trouble::new(
+                ActorState::Degraded,
+                message,
+                "they are kept; configure and enable the plugin to deliver them",
+            )
+        });
+        self.group.card.raise_only("stranded", stranded);
+        let Some(config) = config else { return };
+        for (id, name) in names {
+            let access = config.access(&id);
+            let token = |credentials: &Credentials| credentials.access.as_ref().ok().map(|access| access.token.clone());
+            let mut credentials = Credentials { access, quotas: Arc::default() };
+            if let Some(sharer) = accounts.values().map(Account::credentials).find(|c| token(c) == token(&credentials))
+            {
+                credentials.quotas = sharer.quotas;
+            }
+            match accounts.get(&id) {
+                Some(account) => account.update(credentials),
+                None => {
+                    let account =
+                        Account::start(&self.group, &self.thread, &self.store, name, &id.queue(), credentials);
+                    accounts.insert(id, account);
+                }
+            }
+        }
+        for node in self.group.subtree() {
+            node.settled().await;
+        }
+    }
+
+    /// The accounts whose queues hold anything, configured or not.
+    fn unfinished(&self) -> Vec<AccountId> {
+        let gauges = self.store.gauges().into_iter().filter(|(_, gauge)| !gauge.is_empty());
+        gauges.filter_map(|(queue, _)| AccountId::of_queue(&queue)).collect()
+    }
+}
+
+fn is_blank(offer: &Configure) -> bool {
+    offer.config.is_null() || offer.config.as_object().is_some_and(|keys| keys.is_empty())
+}
+
+/// An account is named after its presence. Further accounts of one presence add their agent.
+fn names(config: &MusubiConfig, unfinished: &[AccountId]) -> BTreeMap<AccountId, String> {
+    let configured: BTreeSet<_> = config.accounts().flatten().collect();
+    let mut names = BTreeMap::new();
+    for id in configured.iter().chain(unfinished.iter().filter(|id| !configured.contains(id))) {
+        let name = match &id.agent {
+            _ if !names.values().any(|name| *name == id.presence) => id.presence.clone(),
+            Some(agent) => format!("{}@{agent}", id.presence),
+            None => format!("{}@", id.presence),
+        };
+        names.insert(id.clone(), name);
+    }
+    names
+}
+
+/// What keeps turns from being captured. What keeps them from being delivered shows on each account.
+fn troubles(offer: &Configure, config: Option<&MusubiConfig>) -> Vec<Trouble> {
+    let Some(config) = config else {
+        return vec![Mistake::at(ROOT, "is empty; it needs core.baseUrl, core.token and presence.defaultId").into()];
+    };
+    let mistakes = config.accounts().filter_map(Result::err).chain(config.capture.clone().err());
+    let mut troubles: Vec<_> = mistakes.map(Trouble::from).collect();
+    if !offer.conversation_access && config.capture.as_ref().is_ok_and(|rules| rules.enabled) {
+        let message = "the Gateway withholds conversations from the musubi plugin, so no turn is captured";
+        troubles.push(Trouble::new(ActorState::Degraded, message, ALLOW_CONVERSATIONS));
+    }
+    troubles
+}

@@ -1,0 +1,281 @@
+//! The one outbox. It delivers a queue through a [`Courier`]: in order within a lane, concurrently across lanes.
+//!
+//! The store is the only truth. Each commit to the queue wakes the outbox, which claims what is due, attempts it, and
+//! records how that ended. An item is in doubt from its claim on, so a crash at any point leaves it to be asked after.
+
+mod judgement;
+
+use std::panic::{AssertUnwindSafe, resume_unwind};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use actix::{Actor, ActorContext, ActorFutureExt, AsyncContext, Context, Handler, Message, SpawnHandle, WrapFuture};
+use futures_util::FutureExt;
+use judgement::Judgement;
+use tokio::sync::watch;
+
+use super::board::Trouble;
+use super::supervision::{Link, Node, Role, Thread, Worker, panic_message};
+use crate::api::Error;
+use crate::clock::{self, Millis};
+use crate::protocols::delivery::{Load, Outcome, Parcel};
+use crate::store::outbox::{Claim, Settlement};
+use crate::store::{Gauge, Store};
+
+/// The wait before the store is asked again after it failed.
+const STORE_RETRY: Duration = Duration::from_millis(500);
+/// No attempt puts an item off for longer than a backoff or this. One due later was dated by a clock since set back.
+const LONGEST_DEFERRAL: Duration = Duration::from_secs(300);
+
+/// A service's side of an outbox.
+pub trait Courier: 'static {
+    /// Leave to make one attempt, such as a place in a quota. It is dropped if there is nothing to carry.
+    type Ticket: 'static;
+
+    /// A ticket and what it may carry, or how long to wait. It is asked again whenever an attempt ends.
+    fn ticket(&self) -> Result<(Self::Ticket, Load), Duration>;
+
+    /// Makes one attempt, and returns an outcome for each parcel. The parcels are all fresh, or all in doubt with the
+    /// same note.
+    fn deliver(&self, ticket: Self::Ticket, parcels: &[Parcel]) -> impl Future<Output = Vec<Outcome>>;
+
+    /// The longest that a healthy attempt can take.
+    fn longest_attempt(&self) -> Duration;
+}
+
+pub struct Outbox<C: Courier> {
+    node: Arc<Node>,
+    store: Store,
+    queue: Arc<str>,
+    gauge: watch::Receiver<Gauge>,
+    courier: Rc<C>,
+    judgement: Judgement,
+    attempts: usize,
+    /// Claimed by this life, and not yet settled. An id is here twice if it is claimed anew as its settlement lands.
+    under_way: Vec<u64>,
+    /// Set when rows may be marked as being sent that no attempt has: the time past which none may be due.
+    reclaim: Option<Millis>,
+    awaits_store: bool,
+    alarm: Option<SpawnHandle>,
+    winding_down: bool,
+}
+
+impl<C: Courier> Outbox<C> {
+    /// Starts an outbox for `queue` under `parent`. Each life gets a new courier, and tries everything at once.
+    pub fn spawn(
+        parent: &Arc<Node>,
+        (name, role): (&str, Role),
+        thread: &Thread,
+        store: &Store,
+        queue: &str,
+        courier: impl Fn() -> Result<C, Trouble> + Send + 'static,
+    ) -> Link<Self> {
+        let (gauge, store, queue) = (store.watch(queue), store.clone(), Arc::<str>::from(queue));
+        let shown = gauge.clone();
+        let link = parent.spawn(name, role, thread, move |node| {
+            // Before the courier, so that what an earlier life reported is withdrawn even if this one cannot start.
+            let judgement = Judgement::new(node.clone());
+            let courier = Rc::new(courier()?);
+            node.card.allow_errands(courier.longest_attempt());
+            Ok(Self {
+                node: node.clone(),
+                store: store.clone(),
+                queue: queue.clone(),
+                gauge: gauge.clone(),
+                courier,
+                judgement,
+                attempts: 0,
+                under_way: Vec::new(),
+                reclaim: Some(clock::now()),
+                awaits_store: false,
+                alarm: None,
+                winding_down: false,
+            })
+        });
+        link.node.card.show_queue(shown);
+        link
+    }
+
+    /// Does whatever can be done now, or arranges to be woken. Safe to call at any time.
+    fn advance(&mut self, ctx: &mut Context<Self>) {
+        if self.awaits_store {
+            return;
+        }
+        if self.winding_down {
+            if self.under_way.is_empty() {
+                ctx.stop();
+            }
+            return;
+        }
+        self.alarm.take().map(|alarm| ctx.cancel_future(alarm));
+        let gauge = *self.gauge.borrow();
+        if gauge.depth == 0 {
+            self.judgement.nothing_left();
+        }
+        let horizon = clock::now() + clock::millis(LONGEST_DEFERRAL.max(self.node.tree.settings.outbox.backoff_cap));
+        if gauge.next_due_at.is_some_and(|due| due > horizon) {
+            self.reclaim = Some(horizon);
+        }
+        match self.tickets(gauge) {
+            _ if self.reclaim.is_some() => self.claim(Vec::new(), ctx),
+            Ok(tickets) if tickets.is_empty() => {}
+            Ok(tickets) => self.claim(tickets, ctx),
+            Err(wait) => self.alarm = Some(ctx.run_later(wait, Self::advance)),
+        }
+    }
+
+    /// Tickets for the attempts that may start now, or how long until any may.
+    fn tickets(&self, gauge: Gauge) -> Result<Vec<(C::Ticket, Load)>, Duration> {
+        self.node.card.set_activity(None);
+        let Some(due_at) = gauge.next_due_at else { return Ok(Vec::new()) };
+        if let Some(wait) = due_at.checked_sub(clock::now()).filter(|&wait| wait > 0) {
+            return Err(Duration::from_millis(wait));
+        }
+        let paced = |_: &Duration| self.node.card.set_activity(Some("waiting out the service's rate limit"));
+        let room = self.judgement.flow.allowance(Instant::now()).inspect_err(paced)?.saturating_sub(self.attempts);
+        let mut unclaimed = (gauge.depth as usize).saturating_sub(self.under_way.len()).max(1);
+        let mut tickets = Vec::new();
+        while tickets.len() < room && unclaimed > 0 {
+            let (ticket, mut load) = match self.courier.ticket() {
+                Ok(ticket) => ticket,
+                Err(wait) if tickets.is_empty() => return Err(wait).inspect_err(paced),
+                Err(_) => break,
+            };
+            if self.judgement.flow.is_out() {
+                load.items = 1;
+            }
+            unclaimed = unclaimed.saturating_sub(load.items);
+            tickets.push((ticket, load));
+        }
+        Ok(tickets)
+    }
+
+    fn claim(&mut self, tickets: Vec<(C::Ticket, Load)>, ctx: &mut Context<Self>) {
+        let (tickets, loads): (Vec<_>, Vec<_>) = tickets.into_iter().unzip();
+        let reclaim = self.reclaim.take().map(|horizon| (self.under_way.clone(), horizon));
+        let (queue, horizon) = (self.queue.clone(), reclaim.as_ref().map(|&(_, horizon)| horizon));
+        let claimed = self.store.run(move |tx| {
+            if let Some((under_way, horizon)) = &reclaim {
+                tx.reclaim(&queue, under_way, *horizon)?;
+            }
+            loads.iter().map(|load| tx.claim(&queue, load)).collect::<Result<Vec<_>, Error>>()
+        });
+        self.awaits_store = true;
+        ctx.spawn(claimed.into_actor(self).map(move |claimed, outbox, ctx| {
+            outbox.awaits_store = false;
+            let Ok(claimed) = claimed else {
+                // A commit that reports failure may still have happened.
+                outbox.reclaim = horizon.or(Some(Millis::MAX >> 1));
+                outbox.awaits_store = true;
+                ctx.run_later(STORE_RETRY, |outbox, ctx| {
+                    outbox.awaits_store = false;
+                    outbox.advance(ctx);
+                });
+                return;
+            };
+            for (ticket, items) in tickets.into_iter().zip(claimed).filter(|(_, items)| !items.is_empty()) {
+                outbox.attempt(ticket, items, ctx);
+            }
+            outbox.advance(ctx);
+        }));
+    }
+
+    fn attempt(&mut self, ticket: C::Ticket, items: Vec<(Claim, Parcel)>, ctx: &mut Context<Self>) {
+        let (claims, parcels): (Vec<_>, Vec<_>) = items.into_iter().unzip();
+        self.under_way.extend(claims.iter().map(|claim| claim.id));
+        self.attempts += 1;
+        let (node, courier, began) = (self.node.clone(), self.courier.clone(), Instant::now());
+        let attempt = AssertUnwindSafe(async move {
+            let _errand = node.card.errands.wait_within(usize::MAX);
+            node.trip(&parcels);
+            let outcomes = courier.deliver(ticket, &parcels).await;
+            assert_eq!(outcomes.len(), parcels.len(), "a courier answers for every parcel");
+            outcomes
+        });
+        ctx.spawn(attempt.catch_unwind().into_actor(self).map(move |outcomes, outbox, ctx| {
+            let outcomes = outcomes.unwrap_or_else(|panic| {
+                outbox.blame(&claims, panic_message(&*panic));
+                resume_unwind(panic)
+            });
+            outbox.attempts -= 1;
+            let settlements = outbox.judgement.judge(&claims, outcomes, began);
+            outbox.settle(settlements, ctx);
+            outbox.advance(ctx);
+        }));
+    }
+
+    /// The next life's first job queues behind this one, so it finds the blame recorded.
+    fn blame(&self, claims: &[Claim], crash: String) {
+        let ids: Vec<_> = claims.iter().map(|claim| claim.id).collect();
+        // Of several, none is known to be the cause; the mark only makes each travel alone.
+        let limit = if ids.len() == 1 { self.node.tree.settings.supervision.poison_after.get() } else { u32::MAX };
+        drop(self.store.run(move |tx| ids.iter().try_for_each(|&id| tx.blame(id, &crash, limit))));
+    }
+
+    /// Recording an outcome is itself retried, for as long as the store fails.
+    fn settle(&mut self, settlements: Vec<(u64, Settlement)>, ctx: &mut Context<Self>) {
+        let (store, settlements) = (self.store.clone(), Arc::new(settlements));
+        let ids: Vec<_> = settlements.iter().map(|&(id, _)| id).collect();
+        let record = move || {
+            let settlements = settlements.clone();
+            store.run(move |tx| settlements.iter().try_for_each(|(id, settlement)| tx.settle(*id, settlement)))
+        };
+        let mut pending = record();
+        let recorded = async move {
+            while pending.await.is_err() {
+                tokio::time::sleep(STORE_RETRY).await;
+                pending = record();
+            }
+        };
+        ctx.spawn(recorded.into_actor(self).map(move |(), outbox, ctx| {
+            for id in ids {
+                let position = outbox.under_way.iter().position(|&other| other == id);
+                outbox.under_way.swap_remove(position.expect("a settled item was claimed"));
+            }
+            outbox.advance(ctx);
+        }));
+    }
+
+    fn follow_gauge(&mut self, mut gauge: watch::Receiver<Gauge>, ctx: &mut Context<Self>) {
+        let changed = async move { gauge.changed().await.map(|()| gauge) };
+        ctx.spawn(changed.into_actor(self).map(|gauge, outbox, ctx| {
+            if let Ok(gauge) = gauge {
+                outbox.follow_gauge(gauge, ctx);
+                outbox.advance(ctx);
+            }
+        }));
+    }
+}
+
+impl<C: Courier> Actor for Outbox<C> {
+    type Context = Context<Self>;
+
+    fn started(&mut self, ctx: &mut Context<Self>) {
+        self.follow_gauge(self.gauge.clone(), ctx);
+        self.advance(ctx);
+    }
+}
+
+/// Cuts every item's wait short, because what stood in its way may have gone.
+pub struct TryNow;
+
+impl Message for TryNow {
+    type Result = ();
+}
+
+impl<C: Courier> Handler<TryNow> for Outbox<C> {
+    type Result = ();
+
+    fn handle(&mut self, _: TryNow, ctx: &mut Context<Self>) {
+        self.reclaim = Some(clock::now());
+        self.advance(ctx);
+    }
+}
+
+impl<C: Courier> Worker for Outbox<C> {
+    fn wind_down(&mut self, ctx: &mut Context<Self>) {
+        self.winding_down = true;
+        self.advance(ctx);
+    }
+}

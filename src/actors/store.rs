@@ -1,0 +1,112 @@
+//! Runs the store's writer on a thread of its own, and its chores on timers.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use actix::{Actor, ActorContext, ActorFutureExt, AsyncContext, Context, WrapFuture};
+
+use super::board::Trouble;
+use super::supervision::{Node, Role, Thread, Worker};
+use crate::api::{ActorState, ErrorCode};
+use crate::clock;
+use crate::store::{Store, Writer};
+
+const LONGEST_BETWEEN_PRUNINGS: Duration = Duration::from_secs(3600);
+
+struct StoreActor {
+    node: Arc<Node>,
+    store: Store,
+    writer: Writer,
+    scrub_is_due: bool,
+}
+
+pub fn spawn(root: &Arc<Node>, thread: &Thread, store: Store, path: PathBuf) {
+    root.spawn("store", Role::Essential, thread, move |node| match Writer::open(&path, store.clone(), &node.tree.settings) {
+        Ok(writer) => Ok(StoreActor { node: node.clone(), store: store.clone(), writer, scrub_is_due: false }),
+        Err(error) => {
+            let message = format!("cannot open {}: {error}", path.display());
+            store.refuse(ErrorCode::Storage.because(&message));
+            let next = "the file is left as it is; upgrade Clawherd or move the file aside, then run: clawherd actor restart store";
+            Err(Trouble::new(ActorState::Off, message, next))
+        }
+    });
+}
+
+impl StoreActor {
+    fn await_work(&mut self, ctx: &mut Context<Self>) {
+        let store = self.store.clone();
+        let arrival = async move {
+            // However busy the store is, its thread gets to answer the watchdog and fire timers.
+            if store.has_work() {
+                tokio::task::yield_now().await;
+            }
+            store.work_arrives().await;
+        };
+        ctx.spawn(arrival.into_actor(self).map(|(), actor, ctx| {
+            actor.commit(ctx);
+            actor.await_work(ctx);
+        }));
+    }
+
+    fn commit(&mut self, ctx: &mut Context<Self>) {
+        let card = &self.node.card;
+        match self.writer.commit_batch(|| self.node.trip(&"job")) {
+            Ok(false) => {}
+            Ok(true) => {
+                card.succeeded();
+                card.clear("commit");
+            }
+            Err(error) => {
+                card.failed(&error.message);
+                let next = "check the free space and health of the state dir's disk";
+                card.raise("commit", Trouble::new(ActorState::Off, error.message, next));
+            }
+        }
+        if self.writer.lost_its_files() {
+            self.node.fail("its files were deleted while it had them open");
+            ctx.stop();
+        }
+        self.schedule_scrub(ctx);
+    }
+
+    fn schedule_scrub(&mut self, ctx: &mut Context<Self>) {
+        if self.writer.needs_scrub() && !std::mem::replace(&mut self.scrub_is_due, true) {
+            // Half the time allowed, so that a scrub which a reader puts off has a second chance.
+            ctx.run_later(self.node.tree.settings.store.erase_within / 2, |actor, ctx| {
+                actor.scrub_is_due = false;
+                if let Err(error) = actor.writer.scrub() {
+                    actor.node.card.failed(error.message);
+                }
+                actor.schedule_scrub(ctx);
+            });
+        }
+    }
+}
+
+impl Actor for StoreActor {
+    type Context = Context<Self>;
+
+    fn started(&mut self, ctx: &mut Context<Self>) {
+        self.await_work(ctx);
+        self.schedule_scrub(ctx);
+        ctx.spawn(prune_for_ever(self.store.clone(), self.node.tree.settings.store.keep_receipts).into_actor(self));
+    }
+}
+
+impl Worker for StoreActor {
+    fn wind_down(&mut self, ctx: &mut Context<Self>) {
+        // On a restart, what is waiting stays in line for the next life.
+        while self.node.check_available().is_err() && self.store.has_work() {
+            self.commit(ctx);
+        }
+        ctx.stop();
+    }
+}
+
+async fn prune_for_ever(store: Store, keep: Duration) {
+    loop {
+        tokio::time::sleep(keep.min(LONGEST_BETWEEN_PRUNINGS)).await;
+        while store.run(move |tx| tx.prune(tx.now.saturating_sub(clock::millis(keep)))).await == Ok(true) {}
+    }
+}

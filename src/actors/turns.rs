@@ -1,0 +1,125 @@
+//! Takes in turns, and keeps those that cannot be captured now.
+//!
+//! The host reports a turn once. If a mistake in the settings or a paused, parked or full session stands in its way,
+//! the turn is committed as it came to the `held` queue, whose outbox offers it again. One that keeps crashing its
+//! session is blocked there, with its payload, for the operator.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::board::Trouble;
+use super::musubi::Musubi;
+use super::musubi::capture::Uncaptured;
+use super::outbox::{Courier, Outbox};
+use super::sessions::Sessions;
+use super::supervision::{Link, Node, Role, Thread};
+use crate::api::registry::NewItem;
+use crate::api::{ActorState, Captured, Error, ErrorCode, SkipReason, TurnEnded, name_of};
+use crate::protocols::delivery::{Cause, Load, Outcome, Parcel};
+use crate::protocols::redact::redact;
+use crate::store::Store;
+
+const QUEUE: &str = "held";
+
+pub struct Turns {
+    pub musubi: Arc<Musubi>,
+    pub sessions: Sessions,
+    pub store: Store,
+}
+
+impl Turns {
+    pub async fn ended(&self, turn: TurnEnded) -> Result<Captured, Error> {
+        let card = &self.musubi.group.card;
+        card.count("observed");
+        let turn = Arc::new(turn);
+        let captured = match self.musubi.capture(&self.sessions, &turn).await {
+            Ok(captured) => Ok(captured),
+            Err(Uncaptured::Obstructed(error)) => self.hold(Arc::unwrap_or_clone(turn), error).await,
+            Err(Uncaptured::Unstored(error)) => Err(error),
+        };
+        match &captured {
+            Ok(captured) => self.tally(captured),
+            Err(error) => {
+                card.count("failed");
+                card.failed(&error.message);
+                let next = "turns are being lost; fix the cause, or raise the limit in clawherd/config.toml";
+                card.raise("capture", Trouble::new(ActorState::Degraded, format!("cannot queue turns: {error}"), next));
+            }
+        }
+        captured
+    }
+
+    fn tally(&self, captured: &Captured) {
+        let card = &self.musubi.group.card;
+        match captured {
+            Captured::Queued { .. } => {
+                card.count("queued");
+                card.succeeded();
+                card.clear("capture");
+            }
+            Captured::Duplicate { .. } => card.count("duplicate"),
+            Captured::Held { .. } => card.count("held"),
+            Captured::Skipped { reason } => card.count(format!("skipped.{}", name_of(reason))),
+        }
+    }
+
+    async fn hold(&self, mut turn: TurnEnded, obstacle: Error) -> Result<Captured, Error> {
+        let config = self.musubi.config();
+        for message in turn.messages.iter_mut().flatten() {
+            message.text = redact(&message.text, config.iter().flat_map(|config| config.secrets())).into_owned();
+        }
+        let payload = serde_json::to_string(&turn).expect("a turn serialises");
+        let item =
+            NewItem { queue: QUEUE.into(), key: uuid::Uuid::new_v4().to_string(), lane: turn.session_key, payload };
+        let reason = obstacle.message.clone();
+        let commit = self.store.run_holding(item.payload.len(), move |tx| match obstacle.code {
+            ErrorCode::Poison => tx.enqueue_blocked(&item, &obstacle.message),
+            _ => tx.enqueue(&item),
+        });
+        commit.await.map(|_| Captured::Held { reason })
+    }
+}
+
+pub type Held = Link<Outbox<Reoffer>>;
+
+pub fn spawn(root: &Arc<Node>, thread: &Thread, turns: Arc<Turns>) -> Held {
+    let (store, retry_after) = (turns.store.clone(), root.tree.settings.outbox.backoff_cap);
+    let courier = move || Ok(Reoffer { turns: turns.clone(), retry_after });
+    Outbox::spawn(root, (QUEUE, Role::Boundary), thread, &store, QUEUE, courier)
+}
+
+pub struct Reoffer {
+    turns: Arc<Turns>,
+    retry_after: Duration,
+}
+
+impl Courier for Reoffer {
+    type Ticket = ();
+
+    fn ticket(&self) -> Result<((), Load), Duration> {
+        Ok(((), Load::ONE))
+    }
+
+    /// Doubt does not matter here, as capturing a turn twice queues it once.
+    async fn deliver(&self, (): (), parcels: &[Parcel]) -> Vec<Outcome> {
+        let Ok(turn) = serde_json::from_str(&parcels[0].payload) else {
+            return vec![Outcome::Blocked { reason: "the held item is not a turn".into() }];
+        };
+        let not_yet = |why: &str| Outcome::Retry(Cause::NotYet(self.retry_after).because(why));
+        vec![match self.turns.musubi.capture(&self.turns.sessions, &Arc::new(turn)).await {
+            Ok(Captured::Skipped { reason: SkipReason::NotConfigured }) => not_yet("musubi is not configured"),
+            Ok(captured) => {
+                self.turns.tally(&captured);
+                Outcome::Delivered { receipt: String::new() }
+            }
+            Err(Uncaptured::Obstructed(Error { code: ErrorCode::Poison, message })) => {
+                Outcome::Blocked { reason: message }
+            }
+            Err(Uncaptured::Obstructed(error) | Uncaptured::Unstored(error)) => not_yet(&error.message),
+        }]
+    }
+
+    fn longest_attempt(&self) -> Duration {
+        Duration::ZERO
+    }
+}

@@ -1,0 +1,114 @@
+//! The table of every call: its parameters, its result, and the authority it needs.
+
+use serde::{Deserialize, Serialize};
+
+use super::registry::{Applied, Command, Entry, Observe, Range};
+use super::*;
+
+wire! {
+    /// What a transport may ask for. Each level includes those before it.
+    #[derive(Debug, Copy, Eq, PartialOrd, Ord)]
+    pub enum Authority {
+        /// Gateway RPC with read scope.
+        Read,
+        /// The control socket. An agent's shell can reach it, so it repairs but never grants.
+        Socket,
+        /// Gateway RPC with admin scope.
+        Admin,
+        /// The embedding program itself.
+        Host,
+    }
+}
+
+/// The parameters of a call, tied to the type of its result.
+pub trait Call: Into<Request> {
+    type Output;
+
+    /// `None` if `reply` answers some other call.
+    fn output(reply: Reply) -> Option<Self::Output>;
+}
+
+macro_rules! calls {
+    ($($(#[$attr:meta])* $name:ident($params:ty) -> $output:ty, $authority:ident;)*) => {
+        #[derive(Debug, Clone, Serialize, Deserialize)]
+        #[cfg_attr(test, derive(ts_rs::TS))]
+        #[serde(tag = "method", content = "params", rename_all = "camelCase")]
+        pub enum Request {
+            $($(#[$attr])* $name($params),)*
+        }
+
+        #[derive(Debug, Serialize, Deserialize)]
+        #[cfg_attr(test, derive(ts_rs::TS))]
+        #[serde(tag = "method", content = "result", rename_all = "camelCase")]
+        pub enum Reply {
+            $($(#[$attr])* $name($output),)*
+        }
+
+        impl Request {
+            /// The least authority that may send it.
+            pub fn authority(&self) -> Authority {
+                match self {
+                    $($(#[$attr])* Self::$name(_) => Authority::$authority,)*
+                }
+            }
+        }
+
+        $(
+            $(#[$attr])*
+            impl From<$params> for Request {
+                fn from(params: $params) -> Self {
+                    Self::$name(params)
+                }
+            }
+
+            $(#[$attr])*
+            impl Call for $params {
+                type Output = $output;
+
+                fn output(reply: Reply) -> Option<$output> {
+                    if let Reply::$name(output) = reply { Some(output) } else { None }
+                }
+            }
+        )*
+    };
+}
+
+calls! {
+    Status(GetStatus) -> Status, Read;
+
+    Steer(Steer) -> Steered, Socket;
+    ListQueue(ListQueue) -> QueuePage, Socket;
+    ShowItem(ShowItem) -> ShownItem, Socket;
+    RetryItems(RetryItems) -> u64, Socket;
+    DiscardItem(DiscardItem) -> ShownItem, Socket;
+
+    Configure(Configure) -> (), Host;
+    Withdraw(Withdraw) -> (), Host;
+    Flush(Flush) -> (), Host;
+    TurnEnded(TurnEnded) -> Captured, Host;
+
+    Observe(Observe) -> Option<Entry>, Host;
+    Range(Range) -> Vec<Entry>, Host;
+    Apply(Command) -> Applied, Host;
+
+    #[cfg(feature = "fault-injection")]
+    InjectFault(InjectFault) -> (), Socket;
+}
+
+impl Request {
+    /// The parser's own complaint is left out, since it quotes the request.
+    pub fn parse(json: &str) -> Result<Self, Error> {
+        if json.len() > MAX_REQUEST_BYTES {
+            return Err(ErrorCode::Invalid.because(format!("a request has at most {} MiB", MAX_REQUEST_BYTES >> 20)));
+        }
+        from_json(json).map_err(|error| {
+            let fault = if error.is_data() { "has an unknown method or wrong parameters" } else { "is not valid JSON" };
+            ErrorCode::Invalid.because(format!("the request {fault} (at column {})", error.column()))
+        })
+    }
+
+    /// Control requests have a lane and a thread of their own, so they overtake work.
+    pub fn is_control(&self) -> bool {
+        matches!(self, Self::Status(_) | Self::Steer(_))
+    }
+}

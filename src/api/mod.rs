@@ -1,0 +1,38 @@
+//! The typed requests, replies and events that cross any boundary: the addon, Gateway RPC and the control socket.
+
+mod calls;
+mod error;
+mod event;
+mod json;
+mod operations;
+mod plugin;
+pub mod registry;
+mod status;
+mod turn;
+#[cfg(test)]
+mod typescript;
+
+pub use calls::{Authority, Call, Reply, Request};
+pub use error::{Error, ErrorCode};
+pub use event::{Event, LogLevel};
+pub use json::{MAX_REQUEST_BYTES, from_json};
+pub use operations::*;
+pub use plugin::{Configure, Plugin, Withdraw};
+pub use status::*;
+pub use turn::*;
+
+/// Declares types that travel as camel-case JSON, and from which the TypeScript types are generated.
+macro_rules! wire {
+    ($($item:item)*) => {$(
+        #[derive(Clone, PartialEq, serde::Serialize, serde::Deserialize)]
+        #[cfg_attr(test, derive(ts_rs::TS))]
+        #[serde(rename_all = "camelCase")]
+        $item
+    )*};
+}
+use wire;
+
+/// How a plain enum's variant is spelt on the wire.
+pub fn name_of(variant: impl serde::Serialize) -> String {
+    serde_json::to_value(variant).ok().and_then(|name| name.as_str().map(str::to_owned)).unwrap_or_default()
+}

@@ -1,0 +1,63 @@
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde_json::Value;
+
+use super::wire;
+
+wire! {
+    /// The OpenClaw plugin ids that share the runtime.
+    #[derive(Debug, Copy, Eq, PartialOrd, Ord)]
+    pub enum Plugin {
+        Clawherd,
+        Musubi,
+    }
+
+    /// Offers a plugin's settings. Every copy of a plugin offers its own, and the runtime picks.
+    pub struct Configure {
+        pub plugin: Plugin,
+        /// Rises with each copy that the host makes. An older offer never replaces a newer one.
+        pub generation: u64,
+        /// Whether this copy owns the plugin's service. Only that one may replace a secret with an unresolved one.
+        pub owner: bool,
+        /// `plugins.entries.<id>.config`.
+        pub config: Value,
+        /// Whether the host lets the plugin see conversations.
+        pub conversation_access: bool,
+        /// The host's proxy and CA variables.
+        pub env: BTreeMap<String, String>,
+    }
+
+    /// Says that a plugin was unloaded. Its actors stop and its queued work is kept.
+    #[derive(Debug)]
+    pub struct Withdraw {
+        pub plugin: Plugin,
+    }
+}
+
+impl Plugin {
+    pub const ALL: [Plugin; 2] = [Plugin::Clawherd, Plugin::Musubi];
+
+    /// Its id in `openclaw.json`, which is also the path of its subtree.
+    pub fn id(self) -> &'static str {
+        match self {
+            Plugin::Clawherd => "clawherd",
+            Plugin::Musubi => "musubi",
+        }
+    }
+}
+
+impl Configure {
+    /// Settings from a program that embeds the library, with this process's proxy and CA variables.
+    pub fn new(plugin: Plugin, config: Value) -> Self {
+        let env = std::env::vars_os().filter_map(|(k, v)| Some((k.into_string().ok()?, v.into_string().ok()?)));
+        Self { plugin, generation: 0, owner: true, config, conversation_access: true, env: env.collect() }
+    }
+}
+
+// By hand, since the config and the environment hold secrets.
+impl fmt::Debug for Configure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Configure").field("plugin", &self.plugin).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,101 @@
+use std::collections::BTreeMap;
+
+use super::wire;
+
+wire! {
+    /// Reads the status board. It waits for no actor and scans no table.
+    #[derive(Debug)]
+    pub struct GetStatus;
+
+    #[derive(Debug)]
+    pub struct Status {
+        pub state: Health,
+        pub version: String,
+        pub pid: u32,
+        pub now_ms: u64,
+        pub uptime_ms: u64,
+        /// Everything that keeps `state` from being `ok`, worst first.
+        pub problems: Vec<Problem>,
+        /// The tree, parents before children. Only the first few untroubled sessions are listed.
+        pub actors: Vec<ActorStatus>,
+        /// How many session actors are alive, listed or not.
+        pub sessions: usize,
+    }
+
+    #[derive(Debug, Copy, Eq, PartialOrd, Ord)]
+    pub enum Health {
+        Ok,
+        /// Something needs attention, and work is being kept.
+        Degraded,
+        /// Nothing can be committed.
+        Down,
+    }
+
+    #[derive(Debug)]
+    pub struct Problem {
+        pub path: String,
+        pub message: String,
+        /// What the operator should do.
+        pub next: String,
+    }
+
+    #[derive(Debug)]
+    pub struct ActorStatus {
+        pub path: String,
+        pub parent: Option<String>,
+        pub state: ActorState,
+        /// After crashes, changes of config and `clawherd actor restart`.
+        pub restarts: u64,
+        pub last_error: Option<LastError>,
+        /// When it last finished real work: a verified delivery, a commit, a handled message.
+        pub last_success_at_ms: Option<u64>,
+        /// Messages waiting or being handled.
+        pub mailbox: usize,
+        pub queue: Option<QueueStatus>,
+        /// What is wrong, or what it is waiting for.
+        pub detail: Option<String>,
+        /// What the operator should do, if anything.
+        pub next: Option<String>,
+        pub counters: BTreeMap<String, u64>,
+    }
+
+    /// From harmless to worst.
+    #[derive(Debug, Copy, Eq, PartialOrd, Ord)]
+    pub enum ActorState {
+        Running,
+        Starting,
+        /// Working, but with a problem.
+        Degraded,
+        /// Crashed, and waiting out its backoff.
+        Restarting,
+        /// It has work and makes no progress.
+        Stalled,
+        /// Held by the operator.
+        Paused,
+        /// Set aside after repeated crashes or a refused credential, and probed slowly.
+        Parked,
+        /// It cannot start, as with a mistake in its config.
+        Off,
+    }
+
+    #[derive(Debug)]
+    pub struct LastError {
+        pub message: String,
+        pub at_ms: u64,
+    }
+
+    #[derive(Debug)]
+    pub struct QueueStatus {
+        /// Items still to deliver, blocked ones aside.
+        pub depth: u64,
+        /// Items kept for the operator.
+        pub blocked: u64,
+        pub oldest_age_ms: Option<u64>,
+    }
+}
+
+impl Status {
+    pub fn actor(&self, path: &str) -> Option<&ActorStatus> {
+        self.actors.iter().find(|actor| actor.path == path)
+    }
+}

@@ -1,0 +1,139 @@
+//! The `clawherd` command. It is a client of the control socket.
+
+mod queue;
+mod status;
+mod table;
+
+use std::io::{self, ErrorKind, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::api::{Action, Call, Steer, name_of};
+use crate::config::paths::{Paths, openclaw_state_dir};
+use crate::net::control;
+use crate::protocols::text::printable;
+
+/// Exit codes 0 to 2 are `status`'s answer, so a wrong command line has another.
+const USAGE: u8 = 64;
+
+/// Inspects and repairs the Clawherd runtime of an OpenClaw Gateway.
+#[derive(Parser)]
+#[command(name = "clawherd", version)]
+struct Cli {
+    /// OpenClaw's state dir [default: $OPENCLAW_STATE_DIR, the profile's, or ~/.openclaw]
+    #[arg(long, global = true, value_name = "DIR")]
+    state_dir: Option<PathBuf>,
+    /// The OpenClaw profile [default: $OPENCLAW_PROFILE]
+    #[arg(long, global = true, value_name = "NAME", conflicts_with = "state_dir")]
+    profile: Option<String>,
+    /// Print JSON
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Show every actor, and what to do about any problem. Exits 0 if ok, 1 if degraded, 2 if down
+    Status,
+    /// Act on an actor and everything below it
+    #[command(subcommand, after_help = "Example: clawherd actor pause musubi/me/assistant")]
+    Actor(ActorCommand),
+    /// See and repair undelivered work
+    #[command(subcommand)]
+    Queue(queue::Command),
+}
+
+#[derive(Subcommand)]
+enum ActorCommand {
+    /// Give it fresh state, and try its work now
+    Restart { path: String },
+    /// Stop it until it is resumed, even if the Gateway restarts. Its work is kept
+    Pause { path: String },
+    /// End a pause or a parking
+    Resume { path: String },
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Failure {
+    #[error("no runtime answers at {0}: {1}")]
+    Unreachable(String, &'static str),
+    #[error(transparent)]
+    Refused(#[from] crate::api::Error),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+/// The connection to the runtime, and the way to print what it says.
+struct Session {
+    socket: PathBuf,
+    json: bool,
+}
+
+impl Session {
+    fn call<C: Call>(&self, call: C) -> Result<C::Output, Failure> {
+        let answer = control::ask(&self.socket, &call.into()).map_err(|error| {
+            let why = match error.kind() {
+                ErrorKind::NotFound | ErrorKind::ConnectionRefused => {
+                    "the Gateway is not running, or has no Clawherd plugin enabled"
+                }
+                ErrorKind::PermissionDenied => "it belongs to another user",
+                ErrorKind::WouldBlock | ErrorKind::TimedOut => "it did not answer in time",
+                ErrorKind::InvalidData => "it is another version of Clawherd than this command",
+                _ => "the connection broke",
+            };
+            Failure::Unreachable(self.socket.display().to_string(), why)
+        })?;
+        Ok(C::output(answer?).ok_or_else(|| io::Error::other("the runtime answered another request"))?)
+    }
+
+    fn print<T: serde::Serialize>(&self, value: &T, as_text: impl FnOnce(&T) -> String) -> Result<(), Failure> {
+        let text =
+            if self.json { serde_json::to_string_pretty(value).map_err(io::Error::from)? } else { as_text(value) };
+        match writeln!(io::stdout(), "{}", text.trim_end()) {
+            Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
+            _ => Ok(()),
+        }
+    }
+}
+
+pub fn run() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => {
+            let _ = error.print();
+            return ExitCode::from(if error.use_stderr() { USAGE } else { 0 });
+        }
+    };
+    execute(cli).unwrap_or_else(|failure| {
+        eprintln!("clawherd: {}", printable(&failure.to_string()));
+        ExitCode::from(if matches!(failure, Failure::Unreachable(..)) { 2 } else { 1 })
+    })
+}
+
+fn execute(cli: Cli) -> Result<ExitCode, Failure> {
+    let state_dir = cli.state_dir.or_else(|| openclaw_state_dir(cli.profile.as_deref()));
+    let state_dir = state_dir.ok_or_else(|| io::Error::other("there is no home directory; pass --state-dir"))?;
+    let session = Session { socket: Paths::under(&state_dir).socket(), json: cli.json };
+    match cli.command {
+        Command::Status => return status::show(&session),
+        Command::Queue(command) => queue::run(&session, command)?,
+        Command::Actor(command) => steer(&session, command)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn steer(session: &Session, command: ActorCommand) -> Result<(), Failure> {
+    let (action, path, done) = match command {
+        ActorCommand::Restart { path } => (Action::Restart, path, "restarted"),
+        ActorCommand::Pause { path } => (Action::Pause, path, "paused"),
+        ActorCommand::Resume { path } => (Action::Resume, path, "resumed"),
+    };
+    session.print(&session.call(Steer { action, path })?, |steered| match &steered.paths[..] {
+        [] => format!("nothing to {}", name_of(action)),
+        paths => paths.iter().map(|path| format!("{done} {}\n", printable(path))).collect(),
+    })
+}

@@ -1,0 +1,13 @@
+//! Reads and checks settings. A mistake turns off only the part that it belongs to, and is reported with its path
+//! and never with its value.
+
+pub mod musubi;
+pub mod network;
+pub mod offers;
+pub mod paths;
+mod secret;
+pub mod settings;
+mod strict;
+
+pub use secret::Secret;
+pub use strict::Mistake;

@@ -1,0 +1,49 @@
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::Value;
+
+use super::Mistake;
+
+/// A credential. It prints as a placeholder and is wiped when dropped.
+#[derive(Debug, Clone)]
+pub struct Secret(SecretString);
+
+impl Secret {
+    /// Takes the credential at `path`, which the host should already have resolved.
+    pub fn resolve(path: &str, value: &Value) -> Result<Self, Mistake> {
+        let complaint = match value.as_str().map(str::trim) {
+            None if value.is_null() => "is required",
+            None if value.is_object() => "is a secret reference that the Gateway could not resolve",
+            None => "must be a string or a secret reference",
+            Some("") => "is empty",
+            Some(_) if is_unresolved(value) => "names a ${...} variable that is not set for the Gateway",
+            Some(text) if !text.bytes().all(|byte| byte.is_ascii_graphic()) => {
+                "holds a space or another character that no token has"
+            }
+            Some(text) => return Ok(Self(text.into())),
+        };
+        Err(Mistake::at(path, complaint))
+    }
+
+    pub fn new(text: &str) -> Self {
+        Self(text.into())
+    }
+
+    pub fn expose(&self) -> &str {
+        self.0.expose_secret()
+    }
+}
+
+impl PartialEq for Secret {
+    fn eq(&self, other: &Self) -> bool {
+        self.expose() == other.expose()
+    }
+}
+
+/// Whether `value` is a secret reference or a `${...}` placeholder that the host left as it was.
+pub fn is_unresolved(value: &Value) -> bool {
+    match value {
+        Value::String(text) => text.split_once("${").is_some_and(|(_, rest)| rest.contains('}')),
+        Value::Object(fields) => fields.contains_key("source") && fields.contains_key("id"),
+        _ => false,
+    }
+}

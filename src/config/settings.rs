@@ -1,0 +1,201 @@
+//! Runtime-wide settings, from the optional `config.toml`. `config.example.toml` explains each.
+
+use std::io::ErrorKind;
+use std::num::{NonZeroU32, NonZeroUsize};
+use std::path::Path;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use serde::de::{DeserializeOwned, Error, Unexpected};
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+
+use super::strict::{Mistake, section};
+use crate::protocols::backoff::Backoff;
+use crate::protocols::flow::FlowPolicy;
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Settings {
+    pub supervision: Supervision,
+    pub sessions: Sessions,
+    pub outbox: Outbox,
+    pub store: Store,
+    /// The `[musubi]` section, for programs that have no `openclaw.json`.
+    pub musubi: Option<Value>,
+    /// The sections that these belong to keep their defaults.
+    pub mistakes: Vec<Mistake>,
+}
+
+macro_rules! sections {
+    ($($name:ident { $($(#[$attr:meta])* $field:ident: $kind:ty = $default:expr,)* })*) => {$(
+        #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+        #[cfg_attr(test, derive(serde::Serialize))]
+        #[serde(default, deny_unknown_fields)]
+        pub struct $name {
+            $($(#[$attr])* pub $field: $kind,)*
+        }
+
+        impl Default for $name {
+            fn default() -> Self {
+                Self { $($field: $default,)* }
+            }
+        }
+    )*};
+}
+
+sections! {
+    Supervision {
+        #[serde(deserialize_with = "span")] backoff_first: Duration = Duration::from_millis(10),
+        #[serde(deserialize_with = "span")] backoff_cap: Duration = Duration::from_secs(5),
+        crash_budget: NonZeroU32 = above_zero(10),
+        #[serde(deserialize_with = "span")] crash_window: Duration = Duration::from_secs(60),
+        poison_after: NonZeroU32 = above_zero(3),
+        #[serde(deserialize_with = "span")] probe_every: Duration = Duration::from_secs(60),
+        #[serde(deserialize_with = "span")] stall_after: Duration = Duration::from_secs(10),
+        mailbox_capacity: NonZeroU32 = above_zero(1024),
+    }
+    Sessions {
+        #[serde(deserialize_with = "span")] idle_after: Duration = Duration::from_secs(60),
+        limit: NonZeroUsize = above_zero(20_000).try_into().expect("fits"),
+    }
+    Outbox {
+        concurrency: NonZeroU32 = above_zero(32),
+        #[serde(deserialize_with = "span")] backoff_first: Duration = Duration::from_millis(500),
+        #[serde(deserialize_with = "span")] backoff_cap: Duration = Duration::from_secs(30),
+        block_after: NonZeroU32 = above_zero(8),
+        #[serde(deserialize_with = "span")] overdue_after: Duration = Duration::from_secs(300),
+    }
+    Store {
+        quota: ByteSize = ByteSize::gib(1),
+        #[serde(deserialize_with = "span")] keep_receipts: Duration = Duration::from_secs(7 * 86_400),
+        #[serde(deserialize_with = "span")] erase_within: Duration = Duration::from_secs(30),
+    }
+}
+
+fn above_zero(number: u32) -> NonZeroU32 {
+    NonZeroU32::new(number).expect("a default above zero")
+}
+
+/// A duration that can neither spin a timer nor overflow one.
+fn span<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
+    let allowed = Duration::from_millis(1)..=Duration::from_secs(3650 * 86_400);
+    let span: Duration = humantime_serde::deserialize(input)?;
+    let complain = || D::Error::invalid_value(Unexpected::Other("span"), &"between 1ms and 10 years");
+    allowed.contains(&span).then_some(span).ok_or_else(complain)
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+#[expect(dead_code, reason = "only checks the names of the sections")]
+struct SectionNames {
+    supervision: Option<Value>,
+    sessions: Option<Value>,
+    outbox: Option<Value>,
+    store: Option<Value>,
+    musubi: Option<Value>,
+}
+
+const FILE: &str = "config.toml";
+
+impl Settings {
+    pub fn load(path: &Path) -> Self {
+        match std::fs::read_to_string(path) {
+            Ok(text) => Self::parse(&text),
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Self::default(),
+            Err(error) => Self::unusable(format!("cannot be read: {error}")),
+        }
+    }
+
+    fn parse(text: &str) -> Self {
+        let file: Value = match toml::from_str(text) {
+            Ok(file) => file,
+            // The error's own text shows the line, which may hold a secret.
+            Err(error) => {
+                let line = error.span().map_or(1, |span| text[..span.start].split('\n').count());
+                return Self::unusable(format!("is not valid TOML at line {line}: {}", error.message()));
+            }
+        };
+        let mut mistakes = Vec::from_iter(section::<SectionNames>(FILE, &file).err());
+        let mut settings = Self {
+            supervision: or_defaults(&file, "supervision", &mut mistakes),
+            sessions: or_defaults(&file, "sessions", &mut mistakes),
+            outbox: or_defaults(&file, "outbox", &mut mistakes),
+            store: or_defaults(&file, "store", &mut mistakes),
+            musubi: file.get("musubi").cloned(),
+            mistakes,
+        };
+        for mistake in &mut settings.mistakes {
+            mistake.path = mistake.path.replacen("config.toml.", "config.toml: ", 1);
+        }
+        settings
+    }
+
+    fn unusable(complaint: String) -> Self {
+        Self { mistakes: vec![Mistake::at(FILE, complaint)], ..Self::default() }
+    }
+
+    pub fn flow_policy(&self) -> FlowPolicy {
+        FlowPolicy {
+            concurrency: self.outbox.concurrency.get() as usize,
+            backoff: Backoff { first: self.outbox.backoff_first, cap: self.outbox.backoff_cap },
+            probe_every: self.supervision.probe_every,
+        }
+    }
+}
+
+fn or_defaults<T: DeserializeOwned + Default>(file: &Value, name: &str, mistakes: &mut Vec<Mistake>) -> T {
+    section(&format!("{FILE}.{name}"), &file[name]).map_err(|mistake| mistakes.push(mistake)).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    const EXAMPLE: &str = include_str!("../../config.example.toml");
+
+    fn mistakes(text: &str) -> Vec<String> {
+        Settings::parse(text).mistakes.iter().map(Mistake::to_string).collect()
+    }
+
+    #[test]
+    fn the_example_shows_every_setting_at_its_default() {
+        let defaults = Settings::default();
+        assert_eq!(Settings::parse(EXAMPLE), defaults);
+        let Settings { supervision, sessions, outbox, store, .. } = defaults;
+        let all = json!({"supervision": supervision, "sessions": sessions, "outbox": outbox, "store": store});
+        let shown: Value = toml::from_str(EXAMPLE).unwrap();
+        for (name, keys) in all.as_object().unwrap() {
+            assert!(keys.as_object().unwrap().keys().eq(shown[name].as_object().unwrap().keys()), "[{name}]");
+        }
+    }
+
+    #[test]
+    fn a_file_saved_on_windows_reads_the_same() {
+        let saved = Settings::parse("\u{feff}[outbox]\r\nconcurrency = 2\r\n");
+        assert_eq!((saved.outbox.concurrency.get(), saved.mistakes), (2, vec![]));
+    }
+
+    #[test]
+    fn a_mistake_costs_only_its_section() {
+        let text = "[outbox]\nconcurency = 2\n[sessions]\nlimit = 5\n";
+        assert_eq!(mistakes(text), ["config.toml: outbox.concurency is not a setting; did you mean concurrency?"]);
+        assert_eq!(Settings::parse(text).sessions.limit.get(), 5);
+    }
+
+    #[test]
+    fn each_kind_of_mistake_is_named() {
+        for (text, expected) in [
+            ("[stor]", "config.toml: stor is not a setting; did you mean store?"),
+            ("store.quota = 'lots'", "config.toml: store.quota must be a byte size string such as \"1 MiB\""),
+            ("sessions.idle_after = 60", "config.toml: sessions.idle_after must be a duration such as \"30s\""),
+            ("sessions.idle_after = '0s'", "config.toml: sessions.idle_after must be between 1ms and 10 years"),
+            ("sessions.limit = 0", "config.toml: sessions.limit must be a whole number above zero"),
+        ] {
+            assert_eq!(mistakes(text), [expected]);
+        }
+        let broken = &mistakes("[musubi.core]\ntoken = s3cret")[0];
+        assert!(broken.starts_with("config.toml is not valid TOML at line 2") && !broken.contains("s3cret"));
+    }
+}

@@ -1,0 +1,86 @@
+//! Strict parsing whose errors name the key and the nearest valid one.
+
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use crate::protocols::text::{head, nearest};
+
+/// Something wrong in a config file.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[error("{path} {complaint}")]
+pub struct Mistake {
+    pub path: String,
+    /// Reads on from the path, as in "is required".
+    pub complaint: String,
+}
+
+impl Mistake {
+    pub fn at(path: impl Into<String>, complaint: impl Into<String>) -> Self {
+        Self { path: path.into(), complaint: complaint.into() }
+    }
+}
+
+/// Parses the section at `path`. An absent one reads as empty.
+pub fn section<T: DeserializeOwned>(path: &str, value: &Value) -> Result<T, Mistake> {
+    let empty = Value::Object(Map::new());
+    if !value.is_object() && !value.is_null() {
+        return Err(Mistake::at(path, "must be a table of settings"));
+    }
+    serde_path_to_error::deserialize(if value.is_null() { &empty } else { value }).map_err(|error| {
+        let path = match error.path().to_string().as_str() {
+            "." => path.to_owned(),
+            inner => format!("{path}.{inner}"),
+        };
+        Mistake { path: head(&path, 200).to_owned(), complaint: complaint(&error.into_inner().to_string()) }
+    })
+}
+
+/// Rewords serde's message, which quotes the offending value.
+fn complaint(message: &str) -> String {
+    let (found, expected) = message.rsplit_once(", expected ").unwrap_or((message, "something else"));
+    match found.strip_prefix("unknown field `") {
+        Some(key) => match nearest(key.trim_end_matches('`'), expected.split('`').skip(1).step_by(2)) {
+            Some(valid) => format!("is not a setting; did you mean {valid}?"),
+            None => "is not a setting".to_owned(),
+        },
+        None => match expected {
+            "u8" | "u16" | "u32" | "u64" | "usize" => "must be a whole number".to_owned(),
+            "a nonzero u32" | "a nonzero usize" => "must be a whole number above zero".to_owned(),
+            "a boolean" => "must be true or false".to_owned(),
+            "a sequence" => "must be a list".to_owned(),
+            "a duration" => "must be a duration such as \"30s\"".to_owned(),
+            other => format!("must be {other}"),
+        },
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde::Deserialize;
+    use serde_json::json;
+
+    use super::*;
+
+    #[derive(Debug, Deserialize)]
+    #[serde(deny_unknown_fields, rename_all = "camelCase")]
+    #[expect(dead_code)]
+    struct Sample {
+        base_url: Option<String>,
+        timeout_ms: Option<u32>,
+    }
+
+    fn mistake(value: Value) -> String {
+        section::<Sample>("core", &value).unwrap_err().to_string()
+    }
+
+    #[test]
+    fn a_mistyped_key_is_answered_with_the_nearest() {
+        assert_eq!(mistake(json!({"baseURL": 1})), "core.baseURL is not a setting; did you mean baseUrl?");
+    }
+
+    #[test]
+    fn a_wrong_value_is_never_quoted() {
+        assert_eq!(mistake(json!({"timeoutMs": "s3cret, expected x"})), "core.timeoutMs must be a whole number");
+        assert_eq!(mistake(json!("s3cret")), "core must be a table of settings");
+    }
+}

@@ -1,0 +1,5 @@
+//! Everything that opens a socket.
+
+pub mod control;
+pub mod http;
+mod tls;

@@ -1,0 +1,184 @@
+//! What a completed turn becomes.
+
+use super::memory::{Frozen, MAX_CONTENT_BYTES, Memory, episodic_namespace};
+use crate::api::{Role, SkipReason, TurnEnded};
+use crate::protocols::openclaw;
+use crate::protocols::text::{glob_matches, head, sha256_hex, tail};
+
+const IMPORTANCE: u8 = 5;
+/// Set aside in each shortened part for the notice of what was left out.
+const NOTICE_BYTES: usize = 96;
+
+/// Which turns are captured.
+#[derive(Debug, Clone, PartialEq)]
+pub struct CaptureRules {
+    pub enabled: bool,
+    pub skip_session_keys: Vec<String>,
+    pub cron_sessions: bool,
+}
+
+/// The words of one turn.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Exchange {
+    pub question: String,
+    pub answer: String,
+}
+
+impl CaptureRules {
+    pub fn admit(&self, turn: &TurnEnded) -> Result<(), SkipReason> {
+        let session = turn.session_key.as_deref().unwrap_or_default();
+        let cron = openclaw::is_cron_session(session) || turn.trigger.as_deref() == Some("cron");
+        if !self.enabled {
+            Err(SkipReason::CaptureDisabled)
+        } else if self.skip_session_keys.iter().any(|pattern| glob_matches(pattern, session)) {
+            Err(SkipReason::SessionFiltered)
+        } else if cron && !self.cron_sessions {
+            Err(SkipReason::CronSession)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The newest answer and the question before it, if both belong to this turn and a person would want them kept.
+    pub fn exchange(&self, turn: &TurnEnded) -> Result<Exchange, SkipReason> {
+        let messages = turn.messages.as_ref().ok_or(SkipReason::MessagesMissing)?;
+        let answered = messages.iter().rposition(|m| m.role == Role::Assistant && !m.text.trim().is_empty());
+        let (before, from_answer) = messages.split_at(answered.ok_or(SkipReason::AssistantMissing)?);
+        if from_answer.iter().any(|message| message.role == Role::User) {
+            return Err(SkipReason::NoNewReply);
+        }
+        let answer = from_answer[0].text.trim();
+        let asked = before.iter().rfind(|message| message.role == Role::User);
+        let question = openclaw::own_words(asked.map_or("", |message| &message.text));
+
+        let trigger = turn.trigger.as_deref();
+        let wanted_cron = self.cron_sessions && question == openclaw::MACHINE_PROMPTS[0];
+        if question == openclaw::HEARTBEAT_PROMPT || trigger == Some("heartbeat") {
+            Err(SkipReason::HeartbeatPoll)
+        } else if openclaw::MACHINE_PROMPTS.contains(&&*question) && !wanted_cron || trigger == Some("memory") {
+            Err(SkipReason::MachinePrompt)
+        } else if openclaw::is_silent_reply(answer) {
+            Err(SkipReason::SilentReply)
+        } else {
+            Ok(Exchange { question: question.into_owned(), answer: answer.to_owned() })
+        }
+    }
+}
+
+impl Exchange {
+    /// The memory of this exchange. Without a run id, its key comes from its content.
+    pub fn freeze(&self, presence: &str, agent_id: Option<&str>, run_id: Option<&str>) -> Frozen {
+        let (content, truncated) = self.content();
+        let source = match run_id.filter(|id| !id.is_empty()) {
+            Some(run_id) => format!("agent-end:{run_id}"),
+            None => {
+                let agent = agent_id.unwrap_or("default").as_bytes();
+                format!("agent-end:{}", sha256_hex(&[agent, b"\nunknown\n", content.as_bytes()]))
+            }
+        };
+        let mut tags = vec!["src:openclaw-agent-end".to_owned(), format!("ref:{source}")];
+        tags.extend(truncated.then(|| "openclaw:truncated".to_owned()));
+        let memory = Memory { namespace: episodic_namespace(presence), content, importance: IMPORTANCE, tags };
+        memory.freeze(&format!("openclaw-mirror:{source}"))
+    }
+
+    /// The text to store, and whether it was shortened. Question and answer share the room, and what one does not
+    /// need goes to the other.
+    fn content(&self) -> (String, bool) {
+        let (user, assistant) = match self.question.as_str() {
+            "" => ("", "Assistant:\n"),
+            _ => ("User:\n", "\n\nAssistant:\n"),
+        };
+        let room = MAX_CONTENT_BYTES - user.len() - assistant.len();
+        let for_question = self.question.len().min(room - self.answer.len().min(room / 2));
+        let mut content = String::from(user);
+        push_within(&mut content, &self.question, for_question);
+        content.push_str(assistant);
+        push_within(&mut content, &self.answer, room - for_question);
+        (content, self.question.len() + self.answer.len() > room)
+    }
+}
+
+/// Shortens from the middle, since a long paste often ends with the question and a long answer with its conclusion.
+fn push_within(content: &mut String, text: &str, room: usize) {
+    if text.len() <= room {
+        return content.push_str(text);
+    }
+    let kept = room - NOTICE_BYTES;
+    let (start, end) = (head(text, kept - kept / 3), tail(text, kept / 3));
+    let omitted = text.len() - start.len() - end.len();
+    content.extend([start, &format!("\n[truncated: {omitted} of {} bytes omitted]\n", text.len()), end]);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::TurnMessage;
+    use Role::{Assistant, User};
+
+    const RULES: CaptureRules = CaptureRules { enabled: true, skip_session_keys: Vec::new(), cron_sessions: false };
+
+    fn turn(messages: &[(Role, &str)]) -> TurnEnded {
+        let messages = messages.iter().map(|&(role, text)| TurnMessage::new(role, text)).collect();
+        TurnEnded { messages: Some(messages), ..TurnEnded::default() }
+    }
+
+    #[test]
+    fn a_turn_freezes_to_the_bytes_of_the_original_plugin() {
+        let turn = turn(&[(User, " Where is the spare key?\n"), (Assistant, "Under the blue pot."), (Assistant, " ")]);
+        let frozen = RULES.exchange(&turn).unwrap().freeze("vesper/openclaw", None, Some("run-1"));
+        assert_eq!(frozen.key, "openclaw-mirror:agent-end:run-1");
+        // The digest under which a real core filed this capture's receipt.
+        assert_eq!(
+            super::super::wire::request_digest(&frozen.body),
+            "45493d0f04b89263bf5f320de1db3cf1a79d36471b9c1ed78c42f0fed9028f9c"
+        );
+    }
+
+    #[test]
+    fn an_answer_alone_without_a_run_is_keyed_by_its_content() {
+        let frozen = RULES.exchange(&turn(&[(Assistant, "Hi")])).unwrap().freeze("a/b", None, None);
+        let hash = sha256_hex(&[b"default\nunknown\nAssistant:\nHi"]);
+        assert_eq!(frozen.key, format!("openclaw-mirror:agent-end:{hash}"));
+    }
+
+    #[test]
+    fn turns_that_nobody_wants_kept_are_skipped_by_reason() {
+        for (messages, reason) in [
+            (&[(User, "q")][..], SkipReason::AssistantMissing),
+            (&[(User, "q"), (Assistant, "a"), (User, "unanswered"), (Assistant, "")], SkipReason::NoNewReply),
+            (&[(User, "[OpenClaw heartbeat poll]"), (Assistant, "a")], SkipReason::HeartbeatPoll),
+            (&[(User, "[OpenClaw exec completion]"), (Assistant, "a")], SkipReason::MachinePrompt),
+            (&[(User, "q"), (Assistant, "NO_REPLY")], SkipReason::SilentReply),
+        ] {
+            assert_eq!(RULES.exchange(&turn(messages)), Err(reason));
+        }
+        assert_eq!(RULES.exchange(&TurnEnded::default()), Err(SkipReason::MessagesMissing));
+    }
+
+    #[test]
+    fn sessions_are_filtered_by_glob_and_cron() {
+        let session = |key: &str| TurnEnded { session_key: Some(key.into()), ..TurnEnded::default() };
+        let rules = CaptureRules { skip_session_keys: vec!["*:private:*".into()], ..RULES };
+        assert_eq!(rules.admit(&session("agent:main:private:1")), Err(SkipReason::SessionFiltered));
+        assert_eq!(rules.admit(&session("agent:main:cron:1")), Err(SkipReason::CronSession));
+        assert_eq!(CaptureRules { cron_sessions: true, ..RULES }.admit(&session("agent:main:cron:1")), Ok(()));
+    }
+
+    #[test]
+    fn truncation_keeps_both_ends_of_question_and_answer_within_the_limit() {
+        let mut random = fastrand::Rng::with_seed(7);
+        for _ in 0..200 {
+            let mut part = |name: &str| format!("<{name}{}{name}>", "日".repeat(random.usize(..16_000)));
+            let exchange = Exchange { question: part("q"), answer: part("a") };
+            let whole = format!("User:\n{}\n\nAssistant:\n{}", exchange.question, exchange.answer);
+            let (content, truncated) = exchange.content();
+            assert_eq!(truncated, whole.len() > MAX_CONTENT_BYTES);
+            assert_eq!(truncated, content != whole);
+            assert!(content.len() <= MAX_CONTENT_BYTES);
+            assert!(!truncated || content.len() > MAX_CONTENT_BYTES - 2 * NOTICE_BYTES);
+            assert!(content.starts_with("User:\n<q") && content.contains("q>\n\nAssistant:\n<a"));
+            assert!(content.ends_with("a>"));
+        }
+    }
+}

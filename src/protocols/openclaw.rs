@@ -1,0 +1,110 @@
+//! OpenClaw's conventions for session keys, and for the text that it puts around what people write.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+pub const HEARTBEAT_PROMPT: &str = "[OpenClaw heartbeat poll]";
+pub const MACHINE_PROMPTS: [&str; 4] =
+    ["[OpenClaw cron wake]", "[OpenClaw session event]", "[OpenClaw exec completion]", "[OpenClaw room event]"];
+
+/// Ends the heading of each block of context that the host adds.
+const CONTEXT_MARK: &str = "⟦openclaw:ctx⟧";
+
+pub fn is_cron_session(key: &str) -> bool {
+    let mut parts = key.splitn(4, ':');
+    let mut next_is = |word: Option<&str>| parts.next().is_some_and(|p| word.is_none_or(|w| p.eq_ignore_ascii_case(w)));
+    next_is(Some("agent")) && next_is(None) && next_is(Some("cron")) && next_is(None)
+}
+
+/// Whether a reply is only a token that tells the host to deliver nothing.
+pub fn is_silent_reply(text: &str) -> bool {
+    let mut words = text.split_whitespace().map(|word| word.trim_matches(|c: char| c.is_ascii_punctuation()));
+    words.all(|word| word.eq_ignore_ascii_case("NO_REPLY") || word == "HEARTBEAT_OK")
+}
+
+/// What the person wrote, without what the host and memory plugins put before and after it.
+pub fn own_words(prompt: &str) -> Cow<'_, str> {
+    static WRAPPING: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = [
+            r"\[[A-Z][a-z]{2} [0-9]{4}-[0-9]{2}-[0-9]{2} [0-9]{2}:[0-9]{2}[^\]\n]*\]",
+            r"Delivery: [^\n]*`message` tool[^\n]*\n",
+            r"(?s:<musubi_memory>\n.*?\n</musubi_memory>)",
+            r"(?s:Context:\n<active_memory_plugin>\n.*?\n</active_memory_plugin>)",
+            r"(?s:<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>.*?<<<END_OPENCLAW_INTERNAL_CONTEXT>>>)",
+        ];
+        Regex::new(&format!(r"\A(?:{})", pattern.join("|"))).expect("a valid pattern")
+    });
+
+    let mut rest = prompt.trim();
+    loop {
+        rest = match WRAPPING.find(rest) {
+            Some(found) => rest[found.end()..].trim_start(),
+            None => match after_context_block(rest) {
+                Some(after) => after.trim_start(),
+                None => break,
+            },
+        };
+    }
+    if !rest.contains(CONTEXT_MARK) {
+        return Cow::Borrowed(rest);
+    }
+    let mut words = String::new();
+    while !rest.is_empty() {
+        rest = after_context_block(rest).unwrap_or_else(|| {
+            let (line, after) = rest.split_at(rest.find('\n').map_or(rest.len(), |at| at + 1));
+            words.push_str(line);
+            after
+        });
+    }
+    Cow::Owned(words.trim().to_owned())
+}
+
+/// If `text` opens with a block of host context, the text after it.
+fn after_context_block(text: &str) -> Option<&str> {
+    let (heading, body) = text.split_once('\n')?;
+    let label = heading.trim().strip_suffix(CONTEXT_MARK).filter(|label| !label.is_empty())?;
+    if label == "Context: " {
+        // The host appends this one, and it runs to the end.
+        return Some("");
+    }
+    let end = if body.starts_with("```json\n") { "\n```\n" } else { "\n\n" };
+    Some(body.split_once(end).map_or("", |(_, after)| after))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const QUESTION: &str = "Why does this fail?\n```json\n{\"sender\": \"me\"}\n```\n\nContext:\n  [Mon] indented";
+
+    #[test]
+    fn a_plain_prompt_keeps_its_json_and_code() {
+        assert_eq!(own_words(QUESTION), QUESTION);
+    }
+
+    #[test]
+    fn every_kind_of_wrapping_comes_off() {
+        let prompt = format!(
+            "<musubi_memory>\nold fact\n</musubi_memory>\n\n[Sat 2027-01-02 11:00 UTC] \
+             Delivery: to send a message, use the `message` tool.\n\n\
+             Conversation info: ⟦openclaw:ctx⟧\n```json\n{{\"chat_id\": \"7\"}}\n```\n\n\
+             Chat history: ⟦openclaw:ctx⟧\nsomeone: hello\n\n{QUESTION}\n\n\
+             Context: ⟦openclaw:ctx⟧\nchannel topic\n\nmore of it"
+        );
+        assert_eq!(own_words(&prompt), QUESTION);
+    }
+
+    #[test]
+    fn cron_sessions_are_known_by_their_third_segment() {
+        assert!(is_cron_session("agent:main:cron:nightly") && is_cron_session("AGENT:x:Cron:1:run:2"));
+        assert!(!is_cron_session("agent:cron:main") && !is_cron_session("agent:main:telegram:cron:1"));
+    }
+
+    #[test]
+    fn only_a_bare_token_is_silence() {
+        assert!(is_silent_reply("NO_REPLY") && is_silent_reply("**no_reply**.") && is_silent_reply("HEARTBEAT_OK"));
+        assert!(!is_silent_reply("Answer NO_REPLY to stay silent.") && !is_silent_reply("..."));
+    }
+}

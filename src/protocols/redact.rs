@@ -1,0 +1,118 @@
+//! Takes credentials out of text before it is stored or sent.
+//!
+//! Only shapes that are credentials beyond reasonable doubt are matched: a false match destroys a memory.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
+pub const REDACTED: &str = "[redacted]";
+
+/// Anything shorter would also match ordinary words.
+const SHORTEST_OWN_SECRET: usize = 8;
+
+/// Each pattern's one group is the secret.
+const SHAPES: [&str; 12] = [
+    r"(-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----(?s-u:.*?)-----END [A-Z0-9 ]*-----)",
+    r"(-----BEGIN [A-Z0-9 ]+-----(?:(?:\s|\\[rn])+[A-Za-z0-9+/=]{16,})+(?:(?:\s|\\[rn])+[A-Za-z0-9+/=]*(?:\s|\\[rn])*-----END [A-Z0-9 ]*-----)?)",
+    r"\b(eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,})",
+    r"\b(sk-(?:(?:ant|proj|svcacct|admin|or)-[\w-]{20,}|[A-Za-z0-9]{20,}[\w-]*))",
+    r"\b([sr]k_(?:live|test)_\w{16,})",
+    r"\b(gh[pousr]_\w{30,}|github_pat_\w{30,}|glpat-[\w-]{20,})",
+    r"\b(xox[abeprs]-[\w-]{16,}|xapp-[\w-]{16,})",
+    r"\b((?:AKIA|ASIA)[A-Z0-9]{16})\b",
+    r"\b(AIza[\w-]{35})",
+    r"\b((?:hf|npm|gsk)_[A-Za-z0-9]{30,}|xai-[A-Za-z0-9]{30,})",
+    r"Authorization: *Basic +([A-Za-z0-9+/]{8,}=*)",
+    r"://[\w.%+-]*:([\w.%+~!$&*=-]+)@",
+];
+
+/// These are known by the label before them, so they count only if they hold a digit and are not a call.
+const LABELLED: [&str; 2] = [
+    r"\b[Bb]earer +([\w.~+/-]{15,}[\w~+/-]=*)",
+    r#"(?i:api[_-]?key|access[_-]?key|secret|password|token)["']? *[=:] *["']?([\w+/-]{16,}=*)"#,
+];
+
+/// Replaces each of `own_secrets`, and whatever has the shape of a credential.
+pub fn redact<'a, 's>(text: &'a str, own_secrets: impl IntoIterator<Item = &'s str>) -> Cow<'a, str> {
+    let mut text = Cow::Borrowed(text);
+    for secret in own_secrets {
+        if secret.len() >= SHORTEST_OWN_SECRET && text.contains(secret) {
+            text = Cow::Owned(text.replace(secret, REDACTED));
+        }
+    }
+    static PATTERN: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(&format!("(?-u){}|{}", SHAPES.join("|"), LABELLED.join("|"))).expect("valid patterns")
+    });
+    if !PATTERN.is_match(text.as_bytes()) {
+        return text;
+    }
+    let mut clean = String::with_capacity(text.len());
+    let mut done = 0;
+    for found in PATTERN.captures_iter(text.as_bytes()) {
+        let mut groups = found.iter().skip(1).enumerate();
+        let (shape, secret) = groups.find_map(|(shape, group)| Some((shape, group?))).expect("every shape has a group");
+        let is_code = text[secret.end()..].starts_with('(') || !secret.as_bytes().iter().any(u8::is_ascii_digit);
+        if shape >= SHAPES.len() && is_code {
+            continue;
+        }
+        clean.extend([&text[done..secret.start()], REDACTED]);
+        done = secret.end();
+    }
+    clean.push_str(&text[done..]);
+    Cow::Owned(clean)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn credentials_go_and_the_words_around_them_stay() {
+        let filler = "a1B2".repeat(10);
+        let secrets = [
+            format!("sk-{filler}"),
+            format!("sk-ant-api03-{filler}"),
+            format!("sk-proj-{}", "abcdefghij".repeat(3)),
+            format!("ghp_{filler}"),
+            format!("xoxb-{filler}"),
+            format!("AKIA{}", "A1".repeat(8)),
+            format!("eyJ{filler}.{filler}.{filler}"),
+            format!(
+                "-----BEGIN RSA PRIVATE KEY-----\nProc-Type: 4,ENCRYPTED\n\n{filler}\n-----END RSA PRIVATE KEY-----"
+            ),
+            format!("-----BEGIN CERTIFICATE-----\n{filler}\nab==\n-----END CERTIFICATE-----"),
+            format!("-----BEGIN PRIVATE KEY-----\n{filler}\n{filler}"),
+            "our own token".to_owned(),
+        ];
+        for secret in secrets {
+            assert_eq!(redact(&format!("日本 {secret}, ok"), ["our own token"]), "日本 [redacted], ok", "{secret}");
+        }
+    }
+
+    #[test]
+    fn a_labelled_value_keeps_its_label() {
+        for (text, clean) in [
+            ("Authorization: Bearer abc123def456ghi789jkl", "Authorization: Bearer [redacted]"),
+            ("postgres://app:hunter2@db/main", "postgres://app:[redacted]@db/main"),
+            (r#"{"apiKey": "9f8e7d6c5b4a39281706"}"#, r#"{"apiKey": "[redacted]"}"#),
+            ("export DB_PASSWORD=correct4horse7battery", "export DB_PASSWORD=[redacted]"),
+        ] {
+            assert_eq!(redact(text, []), clean);
+        }
+    }
+
+    #[test]
+    fn ordinary_text_and_code_are_untouched() {
+        for text in [
+            "a risk-management-framework-for-everyone, with sk-learn-and-other-libraries-too",
+            "const token = await fetchTokenFromSomewhere(); // the bearer responsibilities",
+            "commit 9f8e7d6c5b4a392817069f8e7d6c5b4a39281706 at https://example.com:8080/a@b",
+            "secret = deriveSha256FromInput(x), token: someLongVariableName",
+            "max_tokens: 4096, password: process.env.DB_PASSWORD",
+        ] {
+            assert_eq!(redact(text, ["a"]), text);
+        }
+    }
+}

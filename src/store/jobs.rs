@@ -1,0 +1,157 @@
+//! The store as its users see it: a bounded queue of jobs. The queue outlives any one life of the writer.
+
+use std::collections::VecDeque;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use dashmap::DashMap;
+use parking_lot::Mutex;
+use tokio::sync::{Notify, oneshot, watch};
+
+use super::{Gauge, Tx};
+use crate::api::{Error, ErrorCode};
+
+const MAX_WAITING_JOBS: usize = 32_768;
+const MAX_WAITING_BYTES: usize = 128 << 20;
+/// Bounds one commit, and so the wait of whatever comes next.
+const MAX_BATCH_JOBS: usize = 512;
+const MAX_BATCH_BYTES: usize = 4 << 20;
+
+#[derive(Clone, Default)]
+pub struct Store(Arc<Shared>);
+
+#[derive(Default)]
+struct Shared {
+    line: Mutex<Line>,
+    arrived: Notify,
+    gauges: DashMap<String, watch::Sender<Gauge>>,
+}
+
+#[derive(Default)]
+struct Line {
+    jobs: VecDeque<Job>,
+    bytes: usize,
+    refusal: Option<Error>,
+}
+
+pub(super) struct Job {
+    pub work: Box<dyn Work>,
+    pub crashes: u32,
+    bytes: usize,
+}
+
+pub(super) trait Work: Send {
+    fn run(&mut self, tx: &mut Tx) -> Result<(), Error>;
+    fn reply(self: Box<Self>, commit: Result<(), Error>);
+}
+
+struct Closure<T, F> {
+    work: F,
+    result: Option<Result<T, Error>>,
+    reply: oneshot::Sender<Result<T, Error>>,
+}
+
+impl<T: Send, F: Fn(&mut Tx) -> Result<T, Error> + Send> Work for Closure<T, F> {
+    fn run(&mut self, tx: &mut Tx) -> Result<(), Error> {
+        self.result.insert((self.work)(tx)).as_ref().map(drop).map_err(Error::clone)
+    }
+
+    fn reply(self: Box<Self>, commit: Result<(), Error>) {
+        let Self { result, reply, .. } = *self;
+        let _ = reply.send(commit.and_then(|()| result.expect("a committed job has run")));
+    }
+}
+
+/// The result of a job that is already queued. Dropping it does not withdraw the job.
+pub struct Pending<T>(oneshot::Receiver<Result<T, Error>>);
+
+impl<T> Future for Pending<T> {
+    type Output = Result<T, Error>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<Self::Output> {
+        let cut_off = |_| Err(ErrorCode::Interrupted.because("the store stopped before it answered"));
+        Pin::new(&mut self.0).poll(cx).map(|reply| reply.unwrap_or_else(cut_off))
+    }
+}
+
+impl Store {
+    /// Queues `work`. An error rolls back what it wrote. If another job crashes the writer, it is run again.
+    pub fn run<T: Send + 'static>(&self, work: impl Fn(&mut Tx) -> Result<T, Error> + Send + 'static) -> Pending<T> {
+        self.run_holding(0, work)
+    }
+
+    /// As [`Self::run`], for work that holds `bytes` of payload while it waits.
+    pub fn run_holding<T: Send + 'static>(
+        &self,
+        bytes: usize,
+        work: impl Fn(&mut Tx) -> Result<T, Error> + Send + 'static,
+    ) -> Pending<T> {
+        let (reply, pending) = oneshot::channel();
+        let mut line = self.0.line.lock();
+        if let Some(refusal) = &line.refusal {
+            let _ = reply.send(Err(refusal.clone()));
+        } else if line.jobs.len() >= MAX_WAITING_JOBS || line.bytes + bytes > MAX_WAITING_BYTES {
+            let _ = reply.send(Err(ErrorCode::Overloaded.because("the store has too much waiting to be written")));
+        } else {
+            line.bytes += bytes;
+            line.jobs.push_back(Job { work: Box::new(Closure { work, result: None, reply }), crashes: 0, bytes });
+            drop(line);
+            self.0.arrived.notify_one();
+        }
+        Pending(pending)
+    }
+
+    pub fn watch(&self, queue: &str) -> watch::Receiver<Gauge> {
+        self.0.gauges.entry(queue.to_owned()).or_default().subscribe()
+    }
+
+    pub fn gauges(&self) -> Vec<(String, Gauge)> {
+        self.0.gauges.iter().map(|entry| (entry.key().clone(), *entry.borrow())).collect()
+    }
+
+    /// Fails what is waiting, and all that follows, until a writer opens.
+    pub fn refuse(&self, error: Error) {
+        let line =
+            std::mem::replace(&mut *self.0.line.lock(), Line { refusal: Some(error.clone()), ..Line::default() });
+        line.jobs.into_iter().for_each(|job| job.work.reply(Err(error.clone())));
+    }
+
+    pub fn has_work(&self) -> bool {
+        !self.0.line.lock().jobs.is_empty()
+    }
+
+    pub async fn work_arrives(&self) {
+        while !self.has_work() {
+            self.0.arrived.notified().await;
+        }
+    }
+
+    pub(super) fn admit(&self) {
+        self.0.line.lock().refusal = None;
+    }
+
+    pub(super) fn take_batch(&self) -> Vec<Job> {
+        let mut line = self.0.line.lock();
+        let (mut batch, mut bytes) = (Vec::new(), 0);
+        while batch.len() < MAX_BATCH_JOBS && bytes < MAX_BATCH_BYTES {
+            let Some(job) = line.jobs.pop_front() else { break };
+            bytes += job.bytes;
+            batch.push(job);
+        }
+        line.bytes -= bytes;
+        batch
+    }
+
+    pub(super) fn put_back(&self, batch: Vec<Job>) {
+        let mut line = self.0.line.lock();
+        for job in batch.into_iter().rev() {
+            line.bytes += job.bytes;
+            line.jobs.push_front(job);
+        }
+    }
+
+    pub(super) fn publish(&self, queue: String, gauge: Gauge) {
+        self.0.gauges.entry(queue).or_default().send_replace(gauge);
+    }
+}

@@ -1,0 +1,30 @@
+//! Everything that lasts: one SQLite file with one writer.
+//!
+//! Invariants:
+//! - A job's reply follows its synced commit. Whatever has queued meanwhile commits together.
+//! - Jobs run in the order they were handed in, each as a whole or not at all.
+//! - A queue's [`Gauge`] is published before the reply of the job that changed it.
+//! - Nothing undelivered is deleted, except by an operator's `queue discard`.
+
+mod gauge;
+mod jobs;
+pub mod lock;
+pub mod outbox;
+pub mod registry;
+pub mod repair;
+pub mod retention;
+mod schema;
+mod shield;
+mod writer;
+
+pub use gauge::Gauge;
+pub use jobs::{Pending, Store};
+pub use writer::{Tx, Writer};
+
+use crate::api::{Error, ErrorCode};
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        ErrorCode::Storage.because(format!("the store failed: {error}"))
+    }
+}

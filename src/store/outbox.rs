@@ -1,0 +1,230 @@
+//! An outbox item's life in the store.
+//!
+//! ```text
+//! enqueue ─► waiting ─► ready ─► sending ─► (a receipt; the row and its payload are deleted)
+//!                         ▲─────────┤
+//!                         ╰─ retry ─┴─► blocked
+//! ```
+
+use bytesize::ByteSize;
+use rusqlite::params;
+use sha2::{Digest, Sha256};
+
+use super::Tx;
+use crate::api::registry::NewItem;
+use crate::api::{Error, ErrorCode};
+use crate::clock::Millis;
+use crate::protocols::delivery::{Load, Parcel};
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Enqueued {
+    New,
+    /// The key is known, with the same payload.
+    Repeat,
+    /// The key is known, with another payload. Nothing was written.
+    Clash,
+}
+
+/// What an outbox must know of an item to judge its attempt.
+#[derive(Debug, Clone)]
+pub struct Claim {
+    pub id: u64,
+    pub was_in_doubt: bool,
+    pub failures: u32,
+    pub strikes: u32,
+    pub crashes: u32,
+    /// When it last failed in a way that could be its own fault.
+    pub failed_at: Option<Millis>,
+}
+
+impl Claim {
+    /// A suspect is sent alone, so that its fault is known to be its own. Items in doubt that share a note were sent
+    /// together, and are asked after together.
+    fn travels_in_company(&self, parcel: &Parcel) -> bool {
+        self.crashes == 0 && if parcel.in_doubt { parcel.note.is_some() } else { self.failed_at.is_none() }
+    }
+}
+
+/// What to record for an attempt.
+#[derive(Debug, Clone)]
+pub enum Settlement {
+    Delivered { receipt: String },
+    Again { due_at: Millis, in_doubt: bool, note: Option<String>, failure: Option<Failure> },
+    Blocked { reason: String, in_doubt: bool },
+}
+
+#[derive(Debug, Clone)]
+pub struct Failure {
+    pub message: String,
+    /// The item may be at fault.
+    pub suspect: bool,
+    pub strike: bool,
+}
+
+impl Tx<'_> {
+    pub fn enqueue(&mut self, item: &NewItem) -> Result<Enqueued, Error> {
+        self.add(item, None)
+    }
+
+    /// Adds an item that only the operator can release.
+    pub fn enqueue_blocked(&mut self, item: &NewItem, reason: &str) -> Result<Enqueued, Error> {
+        self.add(item, Some(reason))
+    }
+
+    fn add(&mut self, item: &NewItem, blocked_for: Option<&str>) -> Result<Enqueued, Error> {
+        let NewItem { queue, key, lane, payload } = item;
+        let digest: [u8; 32] = Sha256::digest(payload).into();
+        let known = self.first(
+            "SELECT digest FROM outbox WHERE queue = ?1 AND key = ?2
+             UNION ALL SELECT digest FROM receipts WHERE queue = ?1 AND key = ?2",
+            [queue, key],
+            |row| row.get::<_, [u8; 32]>(0),
+        )?;
+        if let Some(known) = known {
+            return Ok(if known == digest { Enqueued::Repeat } else { Enqueued::Clash });
+        }
+        self.check_quota(queue, payload.len())?;
+        let state = if blocked_for.is_some() { "blocked" } else { self.state_on_joining(queue, lane.as_deref())? };
+        let id = self.insert(
+            "INSERT INTO outbox (queue, key, lane, state, digest, bytes, created_at, due_at, last_error)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?7, ?8)",
+            params![queue, key, lane, state, digest, payload.len(), self.now, blocked_for],
+        )?;
+        self.execute("INSERT INTO payloads VALUES (?, ?)", params![id, payload])?;
+        self.touch(queue);
+        Ok(Enqueued::New)
+    }
+
+    fn check_quota(&self, queue: &str, bytes: usize) -> Result<(), Error> {
+        let integration = queue.split('/').next().unwrap_or(queue);
+        // '0' is the character after '/'.
+        let sql = "SELECT coalesce(sum(bytes), 0) FROM queues WHERE name >= ?1 AND name < ?1 || '0'";
+        let used: u64 = self.first(sql, [integration], |row| row.get(0))?.unwrap_or_default();
+        if used + bytes as u64 > self.quota {
+            let quota = ByteSize(self.quota);
+            return Err(ErrorCode::Overloaded.because(format!("{integration} has filled its store.quota of {quota}")));
+        }
+        Ok(())
+    }
+
+    pub(super) fn state_on_joining(&self, queue: &str, lane: Option<&str>) -> Result<&'static str, Error> {
+        let occupied = lane.map(|lane| self.head_of_lane(queue, lane)).transpose()?.flatten().is_some();
+        Ok(if occupied { "waiting" } else { "ready" })
+    }
+
+    fn head_of_lane(&self, queue: &str, lane: &str) -> Result<Option<u64>, Error> {
+        let sql = "SELECT id FROM outbox INDEXED BY outbox_by_lane
+                   WHERE queue = ? AND lane = ? AND state <> 'blocked' ORDER BY id LIMIT 1";
+        self.first(sql, [queue, lane], |row| row.get(0))
+    }
+
+    /// Takes the first due item for one attempt, with those behind it that can travel along. Once this commits they
+    /// are in doubt, whatever happens to us, and fresh ones carry the attempt's note.
+    pub fn claim(&mut self, queue: &str, load: &Load) -> Result<Vec<(Claim, Parcel)>, Error> {
+        let mut claimed = self.due(queue, 1)?;
+        let Some((first, parcel)) = claimed.first() else { return Ok(claimed) };
+        let room = if parcel.in_doubt && parcel.note.is_some() { Load::MOST_ITEMS } else { load.items };
+        if room > 1 && first.travels_in_company(parcel) {
+            let kind = (parcel.in_doubt, parcel.note.clone());
+            let is_kin = |(claim, other): &(Claim, Parcel)| {
+                claim.travels_in_company(other) && (other.in_doubt, &other.note) == (kind.0, &kind.1)
+            };
+            claimed = self.due(queue, room)?.into_iter().take_while(is_kin).collect();
+        }
+        for (claim, _) in &claimed {
+            let sql = "UPDATE outbox SET state = 'sending', note = iif(in_doubt, note, ?), in_doubt = 1 WHERE id = ?";
+            self.execute(sql, params![load.note, claim.id])?;
+        }
+        self.touch(queue);
+        Ok(claimed)
+    }
+
+    fn due(&self, queue: &str, limit: usize) -> Result<Vec<(Claim, Parcel)>, Error> {
+        self.all(
+            "SELECT id, in_doubt, failures, strikes, crashes, failed_at, key, note, payload
+             FROM outbox JOIN payloads USING (id)
+             WHERE queue = ? AND state = 'ready' AND due_at <= ? ORDER BY due_at, id LIMIT ?",
+            params![queue, self.now, limit],
+            |row| {
+                let (id, in_doubt, failures, strikes, crashes, failed_at, key, note, payload) = row.try_into()?;
+                let claim = Claim { id, was_in_doubt: in_doubt, failures, strikes, crashes, failed_at };
+                Ok((claim, Parcel { key, payload, in_doubt, note }))
+            },
+        )
+    }
+
+    /// Frees the items of attempts that were cut off, and brings forward any due later than `horizon`, as happens
+    /// when the clock is set back.
+    pub fn reclaim(&mut self, queue: &str, under_way: &[u64], horizon: Millis) -> Result<(), Error> {
+        self.execute(
+            "UPDATE outbox SET state = 'ready'
+             WHERE queue = ? AND state = 'sending' AND id NOT IN (SELECT value FROM json_each(?))",
+            [queue, &format!("{under_way:?}")],
+        )?;
+        self.execute(
+            "UPDATE outbox SET due_at = ?2 WHERE queue = ?1 AND state IN ('ready', 'waiting') AND due_at > ?3",
+            params![queue, self.now, horizon],
+        )?;
+        self.touch(queue);
+        Ok(())
+    }
+
+    /// Records how an attempt ended. Repeating it changes nothing.
+    pub fn settle(&mut self, id: u64, settlement: &Settlement) -> Result<(), Error> {
+        let sql = "SELECT queue, lane FROM outbox WHERE id = ? AND state = 'sending'";
+        let Some((queue, lane)): Option<(String, Option<String>)> = self.first(sql, [id], |row| row.try_into())? else {
+            return Ok(());
+        };
+        self.touch(&queue);
+        match settlement {
+            Settlement::Delivered { receipt } => {
+                let sql = "INSERT INTO receipts SELECT queue, key, digest, ?, ? FROM outbox WHERE id = ?";
+                self.execute(sql, params![receipt, self.now, id])?;
+                self.execute("UPDATE queues SET delivered_at = ? WHERE name = ?", params![self.now, queue])?;
+                self.erase(id)?;
+            }
+            Settlement::Blocked { reason, in_doubt } => {
+                self.execute(
+                    "UPDATE outbox SET state = 'blocked', in_doubt = ?, failures = failures + 1, last_error = ?
+                     WHERE id = ?",
+                    params![in_doubt, reason, id],
+                )?;
+            }
+            Settlement::Again { due_at, in_doubt, note, failure } => {
+                let sql = "UPDATE outbox SET state = 'ready', due_at = ?, in_doubt = ?2, note = iif(?2, coalesce(?, note), NULL)
+                           WHERE id = ?";
+                self.execute(sql, params![due_at, in_doubt, note, id])?;
+                if let Some(Failure { message, suspect, strike }) = failure {
+                    self.execute(
+                        "UPDATE outbox
+                         SET failures = failures + 1, strikes = strikes + ?, failed_at = iif(?, ?, failed_at), last_error = ?
+                         WHERE id = ?",
+                        params![strike, suspect, self.now, message, id],
+                    )?;
+                }
+                return Ok(());
+            }
+        }
+        if let Some(next) = lane.map(|lane| self.head_of_lane(&queue, &lane)).transpose()?.flatten() {
+            self.execute("UPDATE outbox SET state = 'ready' WHERE id = ?", [next])?;
+        }
+        Ok(())
+    }
+
+    /// Counts a crash against the item whose attempt caused it, and blocks it once it has `limit` of them.
+    pub fn blame(&mut self, id: u64, crash: &str, limit: u32) -> Result<(), Error> {
+        let sql = "UPDATE outbox SET crashes = crashes + 1, last_error = ? WHERE id = ? RETURNING crashes";
+        match self.first(sql, params![crash, id], |row| row.get::<_, u32>(0))? {
+            Some(crashes) if crashes >= limit => {
+                let reason = format!("crashed its outbox {crashes} times: {crash}");
+                self.settle(id, &Settlement::Blocked { reason, in_doubt: true })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn erase(&mut self, id: u64) -> Result<(), Error> {
+        self.erased = true;
+        self.execute("DELETE FROM outbox WHERE id = ?", [id]).map(drop)
+    }
+}
