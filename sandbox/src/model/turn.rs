@@ -12,7 +12,8 @@ static ADDED_CONTEXT: LazyLock<Regex> = LazyLock::new(|| {
     let recalled = r"<musubi_memory.*?</musubi_memory>";
     let internal = r"<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>.*?<<<END_OPENCLAW_INTERNAL_CONTEXT>>>";
     let timestamp = r"^\[[A-Z][a-z]{2} [0-9]{4}-[0-9]{2}-[0-9]{2} [^\]]*\] ";
-    Regex::new(&format!("(?sm){recalled}|{internal}|{timestamp}")).expect("the pattern is valid")
+    let runtime = r"^Runtime: agent=[^\n]*";
+    Regex::new(&format!("(?sm){recalled}|{internal}|{timestamp}|{runtime}")).expect("the pattern is valid")
 });
 
 pub(super) enum Step {

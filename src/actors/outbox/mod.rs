@@ -4,6 +4,8 @@
 //! records how that ended. An item is in doubt from its claim on, so a crash at any point leaves it to be asked after.
 
 mod judgement;
+#[cfg(test)]
+mod model_test;
 
 use std::panic::{AssertUnwindSafe, resume_unwind};
 use std::rc::Rc;

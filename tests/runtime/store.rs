@@ -1,0 +1,129 @@
+use std::os::unix::fs::PermissionsExt;
+
+use clawherd::Runtime;
+use clawherd::api::*;
+use futures_executor::block_on;
+
+use crate::support::*;
+
+#[test]
+fn a_file_that_is_newer_foreign_or_damaged_is_refused_untouched() {
+    for (damage, complaint) in [
+        (Some("PRAGMA user_version = 99"), "its format 99 is from a newer Clawherd"),
+        (Some("PRAGMA application_id = 1"), "some other program's database"),
+        (None, "file is not a database"),
+    ] {
+        let mut world = World::new();
+        world.stop();
+        let path = world.file("store.sqlite");
+        match damage {
+            Some(sql) => rusqlite::Connection::open(&path).unwrap().execute_batch(sql).unwrap(),
+            None => std::fs::write(&path, [7; 8192]).unwrap(),
+        }
+        let before = std::fs::read(&path).unwrap();
+        world.restart();
+
+        assert!(world.try_call(turn(1)).unwrap_err().message.contains(complaint));
+        let status =
+            world.until_status(|status| status.problems.iter().any(|problem| problem.message.contains(complaint)));
+        assert_eq!((status.state, &*status.problems[0].path), (Health::Down, "store"));
+        world.stop();
+        assert!(std::fs::read(&path).unwrap() == before);
+    }
+}
+
+#[test]
+fn a_second_runtime_waits_for_the_lock_and_then_takes_over() {
+    let mut world = World::new();
+    let second = Runtime::start(world.dir.path(), world.host.clone()).unwrap();
+    drop(second.call(world.offer()));
+    let waiting = second.call(turn(1));
+    let holder = format!("in use by process {}", std::process::id());
+    until("it says why it waits", || {
+        let status = block_on(second.call(GetStatus)).unwrap();
+        status.state == Health::Down && status.problems[0].message.contains(&holder)
+    });
+    world.runtime = second;
+    assert!(matches!(block_on(waiting), Ok(Captured::Queued { .. })));
+    world.until_delivered(OUTBOX, 1);
+}
+
+#[test]
+fn the_state_is_private_to_the_user() {
+    let world = World::new();
+    world.call(turn(1));
+    until("it listens", || world.file("control.sock").exists());
+    for name in ["", "lock", "store.sqlite", "store.sqlite-wal", "store.sqlite-shm", "control.sock"] {
+        assert_eq!(world.file(name).metadata().unwrap().permissions().mode() & 0o077, 0, "{name}");
+    }
+}
+
+#[test]
+fn a_full_quota_refuses_new_work_and_keeps_the_old() {
+    let world = World::with("store.quota = '10 KiB'");
+    world.musubi.down();
+    let big = |n: usize| said(&n.to_string(), "q", &format!("{n} {}", "word ".repeat(600)));
+    world.capture_all((0..3).map(big));
+    let error = world.try_call(big(3)).unwrap_err();
+    assert_eq!(error, ErrorCode::Overloaded.because("musubi has filled its store.quota of 10.0 KiB"));
+    assert_eq!((world.actor("musubi").state, world.actor("musubi").counters["failed"]), (ActorState::Degraded, 1));
+
+    world.musubi.up();
+    world.until_delivered(OUTBOX, 3);
+    world.call(big(3));
+    world.until_delivered(OUTBOX, 4);
+    assert_eq!(world.status().state, Health::Ok);
+}
+
+#[test]
+fn retention_forgets_receipts_and_never_undelivered_work() {
+    let world = World::with("store.keep_receipts = '50ms'");
+    world.steer(Action::Pause, "musubi/rin/main");
+    world.capture_all([rins_turn("waits"), turn(1)]);
+    world.until_delivered(OUTBOX, 1);
+    until("the receipt is forgotten", || matches!(world.call(turn(1)), Captured::Queued { .. }));
+    world.steer(Action::Resume, "musubi/rin/main");
+    world.until_delivered(RIN_OUTBOX, 2);
+}
+
+#[test]
+fn delivered_content_is_erased_from_the_files_while_other_content_stays() {
+    let world = World::with("store.erase_within = '200ms'");
+    world.steer(Action::Pause, "musubi/rin/main");
+    // Sizes of every kind, delivered out of order between rows that stay, so that pages are split and merged.
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut words = |word: &str, n: usize| {
+        let most = random.choice([8, 60, 200, 900]).unwrap();
+        said(&n.to_string(), &n.to_string(), &word.repeat(random.usize(1..most)))
+    };
+    for round in 0..3 {
+        world.steer(Action::Pause, ACCOUNT);
+        let turns = (round * 500..round * 500 + 500).map(|n| match n % 10 {
+            0 => TurnEnded { agent_id: Some("rin".into()), ..words("staying ", n) },
+            _ => words("leaving ", n),
+        });
+        world.capture_all(turns);
+        assert!(world.files_hold("leaving"));
+        world.steer(Action::Resume, ACCOUNT);
+        world.until_delivered(OUTBOX, round * 450 + 450);
+    }
+    until("the content is gone", || !world.files_hold("leaving"));
+    assert!(world.files_hold("staying"));
+}
+
+#[test]
+fn a_log_deleted_under_the_writer_costs_no_acknowledged_commit() {
+    let world = World::new();
+    world.musubi.down();
+    world.steer(Action::Pause, ACCOUNT);
+    world.call(turn(1));
+    std::fs::remove_file(world.file("store.sqlite-wal")).unwrap();
+    world.capture_all([turn(2)]);
+    // What a process that died now would leave behind.
+    let copy = world.dir.path().join("copy.sqlite");
+    std::fs::copy(world.file("store.sqlite"), &copy).unwrap();
+    let kept = rusqlite::Connection::open(copy).unwrap().query_row("SELECT count(*) FROM outbox", [], |row| row.get(0));
+    assert_eq!(kept, Ok(2));
+    world.call(turn(3));
+    assert_eq!(world.actor("store").restarts, 1);
+}
