@@ -1,5 +1,7 @@
 import { execFile } from "node:child_process";
+import { connect } from "node:net";
 import { join } from "node:path";
+import { json } from "node:stream/consumers";
 import type { ActorStatus, Status } from "../../openclaw/core/api.generated.ts";
 import { PACKAGE } from "./paths.ts";
 
@@ -26,6 +28,11 @@ export function clawherd(stateDir: string, ...args: string[]): Promise<Finished>
 
 export async function statusOf(stateDir: string): Promise<Status> {
   return JSON.parse((await clawherd(stateDir, "status", "--json")).stdout) as Status;
+}
+
+/** Sends one request straight to the control socket. */
+export function overSocket(stateDir: string, method: string, params: object): Promise<unknown> {
+  return json(connect(join(stateDir, "clawherd/control.sock")).end(`${JSON.stringify({ method, params })}\n`));
 }
 
 export function actorIn(status: Status, path: string): ActorStatus | undefined {

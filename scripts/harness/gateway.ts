@@ -130,8 +130,8 @@ export class Gateway {
   }
 
   /** Runs one turn, and returns the reply. Each `user` has a session of their own. */
-  async turn(user: string, text: string, agent?: string): Promise<string> {
-    const model = agent ? `openclaw/${agent}` : "openclaw";
+  async turn(user: string, text: string, agent = "main"): Promise<string> {
+    const model = `openclaw/${agent}`;
     const response = await fetch(`${this.url}/v1/chat/completions`, {
       method: "POST",
       headers: { authorization: `Bearer ${this.token}`, "content-type": "application/json" },

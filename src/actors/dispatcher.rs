@@ -39,6 +39,7 @@ impl Dispatcher {
         })
     }
 
+    #[expect(clippy::unit_arg, reason = "each call reads as one line, whatever it returns")]
     async fn route(&self, request: Request) -> Result<Reply, Error> {
         let store = &self.store;
         Ok(match request {

@@ -202,3 +202,38 @@ impl Tx<'_> {
         Ok(self.db.prepare_cached(sql)?.query_map(params, read)?.collect::<Result<_, _>>()?)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::api::registry::NewItem;
+    use crate::config::settings::Settings;
+    use crate::store::{Store, Writer};
+
+    /// SQLite moves rows between pages as their neighbours go, and some releases (3.53 is one) can leave an old copy behind.
+    #[test]
+    fn no_copy_is_left_when_items_go_out_of_order_between_others_that_stay() {
+        for seed in 0..8 {
+            let (dir, store) = (tempfile::tempdir().unwrap(), Store::default());
+            let path = dir.path().join("store.sqlite");
+            let mut writer = Writer::open(&path, store.clone(), &Settings::default()).unwrap();
+            drop(store.run(move |tx| {
+                let (mut random, mut leaving) = (fastrand::Rng::with_seed(seed), Vec::new());
+                for id in 1..=2000 {
+                    let word = if id % 10 == 0 { "staying " } else { "leaving " };
+                    let most = random.choice([8, 60, 200, 900]).unwrap();
+                    let payload = word.repeat(random.usize(1..most));
+                    tx.enqueue(&NewItem { queue: "q".into(), key: id.to_string(), lane: None, payload })?;
+                    leaving.extend(Some(id).filter(|id| id % 10 != 0));
+                }
+                while !leaving.is_empty() {
+                    tx.erase(leaving.remove(random.usize(..leaving.len().min(32))))?;
+                }
+                Ok(())
+            }));
+            writer.commit_batch(|| ()).and_then(|_| writer.scrub()).unwrap();
+            let file = std::fs::read(&path).unwrap();
+            let holds = |word| regex::bytes::Regex::new(word).unwrap().is_match(&file);
+            assert!(holds("staying") && !holds("leaving"), "seed {seed}");
+        }
+    }
+}

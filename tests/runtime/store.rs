@@ -90,23 +90,14 @@ fn retention_forgets_receipts_and_never_undelivered_work() {
 fn delivered_content_is_erased_from_the_files_while_other_content_stays() {
     let world = World::with("store.erase_within = '200ms'");
     world.steer(Action::Pause, "musubi/rin/main");
-    // Sizes of every kind, delivered out of order between rows that stay, so that pages are split and merged.
-    let mut random = fastrand::Rng::with_seed(1);
-    let mut words = |word: &str, n: usize| {
-        let most = random.choice([8, 60, 200, 900]).unwrap();
-        said(&n.to_string(), &n.to_string(), &word.repeat(random.usize(1..most)))
-    };
-    for round in 0..3 {
-        world.steer(Action::Pause, ACCOUNT);
-        let turns = (round * 500..round * 500 + 500).map(|n| match n % 10 {
-            0 => TurnEnded { agent_id: Some("rin".into()), ..words("staying ", n) },
-            _ => words("leaving ", n),
-        });
-        world.capture_all(turns);
-        assert!(world.files_hold("leaving"));
-        world.steer(Action::Resume, ACCOUNT);
-        world.until_delivered(OUTBOX, round * 450 + 450);
-    }
+    world.musubi.down();
+    world.capture_all([
+        said("1", "leaving", "a"),
+        TurnEnded { agent_id: Some("rin".into()), ..said("2", "staying", "a") },
+    ]);
+    assert!(world.files_hold("leaving"));
+    world.musubi.up();
+    world.until_delivered(OUTBOX, 1);
     until("the content is gone", || !world.files_hold("leaving"));
     assert!(world.files_hold("staying"));
 }

@@ -1,0 +1,114 @@
+// Starts a real Gateway with Clawherd and the sandbox, and shows that an outage and kill -9 lose nothing.
+
+import { once } from "node:events";
+import { join } from "node:path";
+import { styleText } from "node:util";
+import { actorIn, clawherd, statusOf } from "./harness/cli.ts";
+import { Gateway } from "./harness/gateway.ts";
+import { PACKAGE } from "./harness/paths.ts";
+import { Sandbox } from "./harness/sandbox.ts";
+import { until } from "./harness/wait.ts";
+
+const PRESENCE = "demo/assistant";
+const interrupted: Promise<unknown> = Promise.race([once(process, "SIGINT"), once(process, "SIGTERM")]);
+
+function heading(text: string): void {
+  console.log(`\n${styleText("bold", text)}`);
+}
+
+/** Prints a dot a second for as long as `work` takes. */
+async function step<T>(text: string, work: () => Promise<T>): Promise<T> {
+  process.stdout.write(`  ${text} `);
+  const [start, dots] = [performance.now(), setInterval(() => process.stdout.write("."), 1000)];
+  const result = await work().finally(() => clearInterval(dots));
+  console.log(styleText("dim", ` ${((performance.now() - start) / 1000).toFixed(1)} s`));
+  return result;
+}
+
+const sandbox = await Sandbox.start();
+const gateway = await Gateway.prepare(sandbox, {
+  musubi: {
+    core: { baseUrl: sandbox.urls.musubi, token: await sandbox.token(PRESENCE) },
+    presence: { defaultId: PRESENCE },
+  },
+});
+// Exiting kills the Gateway and deletes its home.
+void interrupted.then(() => process.exit(0));
+
+const said: string[] = [];
+
+async function say(text: string): Promise<void> {
+  said.push(text);
+  console.log(`  < ${await step(`> ${text}`, () => gateway.turn("demo", text))}`);
+}
+
+async function showStatus(): Promise<void> {
+  const { code, stdout } = await clawherd(gateway.stateDir, "status");
+  console.log(`\n  $ clawherd status\n${stdout.trimEnd().replace(/^(?=.)/gm, "  ")}\n  (exit code ${code})`);
+}
+
+async function untilQueued(depth: number, state: string): Promise<void> {
+  await until(`${depth} queued`, async () => {
+    const outbox = actorIn(await statusOf(gateway.stateDir), `musubi/${PRESENCE}/outbox`);
+    return outbox?.queue?.depth === depth && outbox.state === state;
+  });
+}
+
+/** Asks the stand-in, not Clawherd, what arrived. */
+async function verify(): Promise<void> {
+  await step("waiting until every turn is verified", async () => {
+    await until("the rows", async () => (await sandbox.counts()).rows >= said.length);
+    await untilQueued(0, "running");
+  });
+  const rows = await sandbox.rows();
+  for (const text of said) {
+    const copies = rows.filter((row) => row.content.startsWith(`User:\n${text}\n`));
+    const writes = copies.reduce((sum, row) => sum + 1 + row.reinforcementCount, 0);
+    if (writes !== 1 || !copies[0]?.accessCount)
+      throw new Error(`"${text}" was written ${writes} times, or never read back`);
+    console.log(`  ${styleText("green", "✓")} ${copies[0].objectId}  written once, read back  ${text}`);
+  }
+}
+
+heading("1. A real OpenClaw Gateway, a scripted model and a Musubi stand-in, all on loopback");
+await step("starting the Gateway", () => gateway.start());
+await say("The spare key is under the blue pot.");
+await say("We ship on Friday.");
+await verify();
+await showStatus();
+
+heading("2. Musubi goes down. Turns go on, and their memories wait on disk");
+await sandbox.admin("POST /musubi/down");
+await say("The release is called Heron.");
+await say("Backups run at three.");
+await say("The cat is named Miso.");
+await untilQueued(3, "degraded");
+await showStatus();
+
+heading("3. The Gateway is killed with -9");
+await step("killing it", () => gateway.stop("SIGKILL"));
+await showStatus();
+
+heading("4. Musubi and the Gateway come back");
+await sandbox.admin("POST /musubi/up");
+await step("starting the Gateway", () => gateway.start());
+await verify();
+await showStatus();
+heading(`All ${said.length} turns were verified exactly once.`);
+
+if (process.argv.includes("--once")) {
+  await step("stopping the Gateway", () => gateway.stop());
+  await sandbox.stop();
+} else {
+  const body = JSON.stringify({ model: "openclaw", user: "me", messages: [{ role: "user", content: "Hello" }] });
+  console.log(`
+The Gateway stays up until you press Ctrl-C, which deletes its state. From another terminal, try:
+
+  export OPENCLAW_STATE_DIR=${gateway.stateDir} PATH="${join(PACKAGE, "bin")}:$PATH"
+  clawherd actor pause musubi
+  curl ${gateway.url}/v1/chat/completions -H 'Authorization: Bearer ${gateway.token}' \\
+    -H 'Content-Type: application/json' -d '${body}'
+  clawherd queue list
+  clawherd actor resume musubi
+  clawherd status`);
+}

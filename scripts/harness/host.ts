@@ -1,0 +1,92 @@
+// The least of OpenClaw that a plugin root needs, for running the packaged plugins in a plain Node process.
+
+import { join } from "node:path";
+import { pathToFileURL } from "node:url";
+import type { Status } from "../../openclaw/core/api.generated.ts";
+
+type Handler = (...args: never[]) => unknown;
+
+interface Service {
+  start(context: object): unknown;
+  stop(): unknown;
+}
+
+export interface HostedTurn {
+  event: { runId: string; success: boolean; messages: object[] };
+  context: { agentId: string; sessionKey: string; trigger: string };
+}
+
+export function hostedTurn(runId: string, session: string, question: string, answer: string): HostedTurn {
+  const messages = [
+    { role: "user", content: question },
+    { role: "assistant", content: [{ type: "text", text: answer }] },
+  ];
+  return {
+    event: { runId, success: true, messages },
+    context: { agentId: "main", sessionKey: `agent:main:${session}`, trigger: "user" },
+  };
+}
+
+export class StubHost {
+  readonly logs: string[] = [];
+  readonly #stateDir: string;
+  readonly #hooks: Map<string, Handler[]> = new Map();
+  readonly #methods: Map<string, Handler> = new Map();
+  readonly #services: Service[] = [];
+  readonly #logger: object = Object.fromEntries(
+    ["info", "warn", "error"].map((level) => [level, (line: string) => this.logs.push(line)]),
+  );
+
+  private constructor(stateDir: string) {
+    this.#stateDir = stateDir;
+  }
+
+  /** Registers the plugins, as for a turn with no Gateway. */
+  static async load(packageDir: string, stateDir: string, musubi: object): Promise<StubHost> {
+    const host = new StubHost(stateDir);
+    for (const [id, config] of Object.entries({ clawherd: {}, musubi })) {
+      const entry = pathToFileURL(join(packageDir, "plugins", id, "index.js"));
+      const { default: plugin } = (await import(entry.href)) as { default: { register(api: object): void } };
+      plugin.register(host.#api(config));
+    }
+    return host;
+  }
+
+  #api(pluginConfig: object): object {
+    return {
+      registrationMode: "full",
+      pluginConfig,
+      config: { plugins: { entries: { musubi: { hooks: { allowConversationAccess: true } } } } },
+      logger: this.#logger,
+      runtime: { state: { resolveStateDir: () => this.#stateDir } },
+      on: (name: string, handler: Handler) => this.#hooks.set(name, [...(this.#hooks.get(name) ?? []), handler]),
+      registerService: (service: Service) => this.#services.push(service),
+      registerGatewayMethod: (name: string, handler: Handler) => this.#methods.set(name, handler),
+    };
+  }
+
+  async startServices(): Promise<void> {
+    for (const service of this.#services) await service.start({ stateDir: this.#stateDir, logger: this.#logger });
+  }
+
+  async shutDown(): Promise<void> {
+    for (const hook of this.#hooks.get("gateway_stop") ?? []) hook();
+    for (const service of this.#services) await service.stop();
+  }
+
+  /** Resolves when the turn is committed. */
+  endTurn({ event, context }: HostedTurn): Promise<void> {
+    return this.#hooks.get("agent_end")?.[0]?.(event as never, context as never) as Promise<void>;
+  }
+
+  rpc<T>(method: string): Promise<T> {
+    return new Promise((resolve, reject) => {
+      const respond = (ok: boolean, payload: T, error: unknown): void => (ok ? resolve(payload) : reject(error));
+      this.#methods.get(method)?.({ respond } as never);
+    });
+  }
+
+  status(): Promise<Status> {
+    return this.rpc("clawherd.status");
+  }
+}

@@ -1,0 +1,145 @@
+// The packaged plugins and addon in plain Node processes: exits, kills, a blocked loop, and other readers of our files.
+
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { copyFileSync, cpSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { after, beforeEach, test } from "node:test";
+import { transcriptEnd } from "../../openclaw/core/transcript.ts";
+import { overSocket } from "../../scripts/harness/cli.ts";
+import { PACKAGE, TEST_PACKAGE } from "../../scripts/harness/paths.ts";
+import { Sandbox } from "../../scripts/harness/sandbox.ts";
+import { exactlyOnce, musubiConfig, scenario, scratchDir, untilStatus, verifiedRows } from "./support.ts";
+
+const sandbox = await Sandbox.start("--no-quotas");
+const config = await musubiConfig(sandbox);
+after(() => sandbox.stop());
+beforeEach(() => sandbox.admin("POST /musubi/reset"));
+
+async function assertDelivered(t, stateDir, marker, count) {
+  scenario(t, "servesUntilKilled", { stateDir, config });
+  await untilStatus(stateDir, "the outbox", (_, outbox) => outbox);
+  const rows = await verifiedRows(sandbox, stateDir, marker, count);
+  assert.equal(rows.length, count);
+  assert.ok(rows.every(exactlyOnce));
+}
+
+test("with no Gateway, a turn starts the runtime, is delivered, and lets the process end", async (t) => {
+  const { exit } = await scenario(t, "endsByItself", { stateDir: scratchDir(t), config, marker: "local" }).ended;
+  assert.equal(exit, 0);
+  assert.deepEqual((await sandbox.rows()).map(exactlyOnce), [true]);
+});
+
+test("turns that nobody awaited survive process.exit", async (t) => {
+  const stateDir = scratchDir(t);
+  assert.equal((await scenario(t, "exitsAtOnce", { stateDir, config, marker: "exit" }).ended).exit, 0);
+  await assertDelivered(t, stateDir, "exit", 20);
+});
+
+test("kill -9 under load loses nothing acknowledged and doubles nothing", async (t) => {
+  const stateDir = scratchDir(t);
+  const acknowledged = [];
+  for (let round = 1; round <= 4; round++) {
+    const marker = `kill${round}`;
+    const { child, ended } = scenario(t, "capturesUntilKilled", { stateDir, config, marker });
+    for (let chunk = 0; chunk < round * 5; chunk++) await once(child.stdout, "data");
+    child.kill("SIGKILL");
+    const count = Number((await ended).stdout.trim().split("\n").at(-1));
+    acknowledged.push(...Array.from({ length: count }, (_, n) => `User:\n${marker} <${n}>\n\nAssistant:\nok`));
+  }
+  scenario(t, "servesUntilKilled", { stateDir, config });
+  await untilStatus(stateDir, "the outbox", (_, outbox) => outbox);
+  const rows = await verifiedRows(sandbox, stateDir, "kill", acknowledged.length);
+  assert.deepEqual(new Set(acknowledged).difference(new Set(rows.map((row) => row.content))), new Set());
+  assert.ok(rows.every(exactlyOnce));
+});
+
+test("while Node's loop is blocked, the outbox drains and status reports the stall", async (t) => {
+  const stateDir = scratchDir(t, "supervision.stall_after = '400ms'");
+  await sandbox.admin("POST /musubi/down");
+  scenario(t, "blocksItsLoop", { stateDir, config, marker: "blocked" });
+  const stalled = (status) => status.problems.some(({ message }) => message.includes("event loop has been blocked"));
+  await untilStatus(stateDir, "the stall", (status, outbox) => stalled(status) && outbox?.queue.depth === 20);
+  await sandbox.admin("POST /musubi/up");
+  assert.equal((await verifiedRows(sandbox, stateDir, "blocked", 20)).length, 20);
+  await untilStatus(stateDir, "only the stall", (status) => stalled(status) && status.state === "degraded");
+  writeFileSync(join(stateDir, "unblock"), "");
+  await untilStatus(stateDir, "recovery", (status) => status.state === "ok");
+});
+
+test("reads from inside, a backup from outside and then kill -9 lose nothing, and the backup restores", async (t) => {
+  const stateDir = scratchDir(t);
+  await sandbox.admin("POST /musubi/down");
+  const { exit, stdout } = await scenario(t, "readsItsOwnFiles", { stateDir, config, marker: "read" }).ended;
+  await sandbox.admin("POST /musubi/up");
+  assert.deepEqual([exit, stdout], ["SIGKILL", "restarts: 0"]);
+
+  const [fromSnapshot, fromFiles] = [scratchDir(t), scratchDir(t)];
+  copyFileSync(join(stateDir, "backup-2.sqlite"), join(fromSnapshot, "clawherd/store.sqlite"));
+  cpSync(stateDir, fromFiles, { recursive: true, filter: (path) => !path.endsWith(".sock") });
+  for (const [dir, count] of [
+    [stateDir, 40],
+    [fromSnapshot, 30],
+    [fromFiles, 40],
+  ]) {
+    await sandbox.admin("POST /musubi/reset");
+    await assertDelivered(t, dir, "read", count);
+  }
+});
+
+test("fifty stops and starts leave no thread or descriptor behind", async (t) => {
+  const stateDir = scratchDir(t);
+  const { exit, stdout } = await scenario(t, "stopsAndStarts", { stateDir, config, marker: "cycle" }).ended;
+  assert.equal(exit, 0);
+  const seen = JSON.parse(stdout);
+  // The thread that reports a stop may itself still be ending.
+  assert.ok(
+    seen.every(([threads, descriptors]) => threads <= seen[0][0] + 2 && descriptors <= seen[0][1]),
+    stdout,
+  );
+  await assertDelivered(t, stateDir, "cycle", 50);
+});
+
+test("only the test build can be made to panic", async (t) => {
+  const answers = [];
+  for (const packageDir of [TEST_PACKAGE, PACKAGE]) {
+    const stateDir = scratchDir(t);
+    scenario(t, "servesUntilKilled", { stateDir, config, packageDir });
+    await untilStatus(stateDir, "the runtime", (status) => status.state === "ok");
+    const answer = await overSocket(stateDir, "injectFault", { path: "x", containing: "", times: 1, blockMs: null });
+    answers.push(answer.Err?.code ?? "armed");
+  }
+  assert.deepEqual(answers, ["armed", "invalid"]);
+});
+
+test("an addon that does not load is one clear error", async (t) => {
+  const packageDir = join(TEST_PACKAGE, "broken");
+  cpSync(PACKAGE, packageDir, { recursive: true, filter: (path) => !path.endsWith("/bin") });
+  writeFileSync(join(packageDir, "core/clawherd.node"), "built for another machine");
+  const { stderr } = await scenario(t, "endsByItself", { stateDir: scratchDir(t), config, packageDir }).ended;
+  assert.match(stderr, /Clawherd's addon does not load on \S+; reinstall Clawherd/);
+});
+
+test("only the end of a transcript is read", () => {
+  const untouchable = new Proxy({}, { get: () => assert.fail("an older message was read") });
+  const messages = [
+    untouchable,
+    { role: "user", content: [{ type: "image" }, { type: "text", text: "a" }, { type: "text", text: "b" }] },
+    { role: "assistant", content: "Let me look." },
+    { role: "toolResult", content: "result" },
+    { role: "assistant", text: "Found it." },
+    { role: "assistant", content: [{ type: "toolCall" }] },
+    { role: "custom", content: "host context" },
+    null,
+  ];
+  const exchange = [
+    { role: "user", text: "a\nb" },
+    { role: "assistant", text: "Found it." },
+  ];
+  assert.deepEqual(transcriptEnd(messages), exchange);
+  assert.deepEqual(transcriptEnd([...messages, { role: "user", content: [] }]), [
+    ...exchange,
+    { role: "user", text: "" },
+  ]);
+  assert.equal(transcriptEnd(undefined), null);
+});
