@@ -15,7 +15,8 @@ async function endInBursts(contender: Contender, all: HostedTurn[], together: nu
   }
 }
 
-function captureRate(name: string, target: number, count: number, bytes: number): Benchmark {
+/** With `delivering`, both deliver meanwhile as they ship, which for us is some fifty times as many rows. */
+function captureRate(name: string, target: number, count: number, bytes: number, delivering = false): Benchmark {
   return {
     name,
     unit: "turns/s",
@@ -24,7 +25,7 @@ function captureRate(name: string, target: number, count: number, bytes: number)
     conditions: { quotas: true },
     async measure(contender) {
       const all = turns(count, { bytes });
-      await contender.deliver();
+      if (delivering) await contender.deliver();
       return (1000 * count) / (await millisecondsOf(() => endInBursts(contender, all, 64)));
     },
   };
@@ -99,6 +100,7 @@ const status: Benchmark = {
 
 export const captureBenchmarks: Benchmark[] = [
   captureRate("capture, 64 sessions", 5, 6400, 2048),
+  captureRate("capture, 64 sessions, while delivering", 5, 6400, 2048, true),
   captureRate("capture, 64 sessions, 200 B turns", 2, 6400, 200),
   captureRate("capture, 64 sessions, 30 KB turns", 2, 1280, 30_000),
   timeOnNode("Node's thread per capture, 64 sessions", 64, 2),

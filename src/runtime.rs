@@ -35,11 +35,12 @@ struct Lane {
 
 struct Envelope {
     authority: Authority,
-    request: Request,
+    request: Parse,
     reply: ReplyTo,
     _place: OwnedSemaphorePermit,
 }
 
+type Parse = Box<dyn FnOnce() -> Result<Request, Error> + Send>;
 type Answer = Result<Reply, Error>;
 
 /// Answers exactly once, if need be from its destructor.
@@ -109,9 +110,22 @@ impl Runtime {
 
     /// Hands over a request without waiting. `reply` is called exactly once, on any thread, and must not block.
     pub fn submit(&self, authority: Authority, request: Request, reply: impl FnOnce(Answer) + Send + 'static) {
-        let mut reply = ReplyTo(Some(Box::new(reply)));
+        self.post(request.is_control(), authority, Box::new(|| Ok(request)), ReplyTo(Some(Box::new(reply))));
+    }
+
+    /// As [`Self::submit`], for work that is costly to parse: `parse` runs on the runtime's thread, in its turn.
+    pub fn submit_unparsed(
+        &self,
+        authority: Authority,
+        parse: impl FnOnce() -> Result<Request, Error> + Send + 'static,
+        reply: impl FnOnce(Answer) + Send + 'static,
+    ) {
+        self.post(false, authority, Box::new(parse), ReplyTo(Some(Box::new(reply))));
+    }
+
+    fn post(&self, is_control: bool, authority: Authority, request: Parse, mut reply: ReplyTo) {
         let lanes = self.lanes.lock();
-        let lane = lanes.as_ref().map(|lanes| &lanes[usize::from(request.is_control())]);
+        let lane = lanes.as_ref().map(|lanes| &lanes[usize::from(is_control)]);
         let lane = lane.map(|lane| (lane.sender.clone(), lane.places.clone().try_acquire_owned()));
         drop(lanes);
         match lane {
@@ -176,7 +190,7 @@ async fn serve(mut inbox: Inbox, dispatcher: Arc<Dispatcher>) {
     while let Some(Envelope { authority, request, mut reply, _place }) = inbox.recv().await {
         let dispatcher = dispatcher.clone();
         actix::spawn(async move {
-            let answer = dispatcher.dispatch(authority, request).await;
+            let answer = async { dispatcher.dispatch(authority, request()?).await }.await;
             drop(_place);
             reply.send(|| answer);
         });

@@ -10,9 +10,12 @@ use std::sync::{Arc, Once};
 
 use clawherd::api::{Authority, Request};
 use clawherd::{Runtime, Stop};
-use napi::bindgen_prelude::Function;
+use napi::bindgen_prelude::{Function, Utf16String};
 use napi_derive::napi;
 use outbound::Outbound;
+
+/// A longer request costs Node one copy and no more. Shorter ones are parsed at once, so that control finds its lane.
+const LONGEST_PARSED_HERE: usize = 400;
 
 #[napi(catch_unwind)]
 pub fn version() -> &'static str {
@@ -38,12 +41,19 @@ impl Bridge {
 
     /// Hands a request to the runtime. Its answer arrives under `id`.
     #[napi(catch_unwind)]
-    pub fn send(&self, id: u32, authority: String, request: String) -> napi::Result<()> {
+    pub fn send(&self, id: u32, authority: String, request: Utf16String) -> napi::Result<()> {
         let authority: Authority = serde_json::from_value(authority.into()).map_err(std::io::Error::from)?;
         let outbound = self.outbound.clone();
-        match Request::parse(&request) {
-            Ok(request) => self.runtime.submit(authority, request, move |answer| outbound.answer(id, answer)),
-            Err(error) => outbound.answer(id, Err::<(), _>(error)),
+        let reply = move |answer| outbound.answer(id, answer);
+        let is_long = request.len() > LONGEST_PARSED_HERE;
+        let parse = move || Request::parse(&to_utf8(&request));
+        if is_long {
+            self.runtime.submit_unparsed(authority, parse, reply);
+            return Ok(());
+        }
+        match parse() {
+            Ok(request) => self.runtime.submit(authority, request, reply),
+            Err(error) => reply(Err(error)),
         }
         Ok(())
     }
@@ -62,6 +72,13 @@ impl Bridge {
         self.runtime.stop(manner(after_delivering));
         self.outbound.take()
     }
+}
+
+fn to_utf8(utf16: &[u16]) -> String {
+    let mut utf8 = vec![0; utf16.len() * 3];
+    let length = encoding_rs::mem::convert_utf16_to_utf8(utf16, &mut utf8);
+    utf8.truncate(length);
+    String::from_utf8(utf8).expect("the conversion yields UTF-8")
 }
 
 fn manner(after_delivering: bool) -> Stop {

@@ -69,7 +69,15 @@ export class Outbox {
       `INSERT INTO delivery_outbox (idem_key, content_sha256, namespace, agent_id, content, tags_json, source_ref,
          importance, state, created_at_ms, next_try_at_ms)
        VALUES (?, ?, ?, ?, ?, ?, ?, 5, 'pending', ?, ?) ON CONFLICT (idem_key) DO NOTHING`,
-      ...[key, hash, namespace, agentId, content, tagsJson, sourceRef, now, now],
+      key,
+      hash,
+      namespace,
+      agentId,
+      content,
+      tagsJson,
+      sourceRef,
+      now,
+      now,
     );
     const row = this.byKey(key);
     const stored = [row.content_sha256, row.namespace, row.source_ref, row.agent_id, row.tags_json];

@@ -60,7 +60,7 @@ impl Response {
 
     /// `None` if the body is not the JSON expected. The parser's complaint is dropped, as it may quote the body.
     pub fn json<T: DeserializeOwned>(&self) -> Option<T> {
-        crate::api::from_json(&String::from_utf8_lossy(&self.body)).ok()
+        crate::api::from_json(str::from_utf8(&self.body).ok()?).ok()
     }
 }
 

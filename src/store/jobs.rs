@@ -76,7 +76,7 @@ impl<T> Future for Pending<T> {
 }
 
 impl Store {
-    /// Queues `work`. An error rolls back what it wrote. If another job crashes the writer, it is run again.
+    /// Queues `work`. An error rolls back what it wrote. It may run again if another job of its batch fails.
     pub fn run<T: Send + 'static>(&self, work: impl Fn(&mut Tx) -> Result<T, Error> + Send + 'static) -> Pending<T> {
         self.run_holding(0, work)
     }
@@ -131,16 +131,17 @@ impl Store {
         self.0.line.lock().refusal = None;
     }
 
-    pub(super) fn take_batch(&self) -> Vec<Job> {
+    /// Adds what is waiting to `batch`, as far as it has room, and says whether there was anything.
+    pub(super) fn top_up(&self, batch: &mut Vec<Job>) -> bool {
+        let (before, mut bytes) = (batch.len(), batch.iter().map(|job| job.bytes).sum::<usize>());
         let mut line = self.0.line.lock();
-        let (mut batch, mut bytes) = (Vec::new(), 0);
         while batch.len() < MAX_BATCH_JOBS && bytes < MAX_BATCH_BYTES {
             let Some(job) = line.jobs.pop_front() else { break };
             bytes += job.bytes;
+            line.bytes -= job.bytes;
             batch.push(job);
         }
-        line.bytes -= bytes;
-        batch
+        batch.len() > before
     }
 
     pub(super) fn put_back(&self, batch: Vec<Job>) {

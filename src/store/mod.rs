@@ -15,16 +15,21 @@ pub mod repair;
 pub mod retention;
 mod schema;
 mod shield;
+mod tx;
 mod writer;
 
 pub use gauge::Gauge;
 pub use jobs::{Pending, Store};
-pub use writer::{Tx, Writer};
+pub use tx::Tx;
+pub use writer::Writer;
 
 use crate::api::{Error, ErrorCode};
 
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
-        ErrorCode::Storage.because(format!("the store failed: {error}"))
+        match error {
+            rusqlite::Error::ToSqlConversionFailure(_) => ErrorCode::Invalid.because("a number is too large"),
+            error => ErrorCode::Storage.because(format!("the store failed: {error}")),
+        }
     }
 }

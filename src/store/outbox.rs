@@ -61,6 +61,17 @@ pub struct Failure {
     pub strike: bool,
 }
 
+type ShortHash = [u8; 16];
+
+fn short_hash(parts: &[&str]) -> ShortHash {
+    let hash = parts.iter().fold(Sha256::new(), Digest::chain_update).finalize();
+    *hash.first_chunk().expect("SHA-256 has 32 bytes")
+}
+
+fn identity(queue: &str, key: &str) -> ShortHash {
+    short_hash(&[queue, "\0", key])
+}
+
 impl Tx<'_> {
     pub fn enqueue(&mut self, item: &NewItem) -> Result<Enqueued, Error> {
         self.add(item, None)
@@ -73,12 +84,11 @@ impl Tx<'_> {
 
     fn add(&mut self, item: &NewItem, blocked_for: Option<&str>) -> Result<Enqueued, Error> {
         let NewItem { queue, key, lane, payload } = item;
-        let digest: [u8; 32] = Sha256::digest(payload).into();
+        let (identity, digest) = (identity(queue, key), short_hash(&[payload]));
         let known = self.first(
-            "SELECT digest FROM outbox WHERE queue = ?1 AND key = ?2
-             UNION ALL SELECT digest FROM receipts WHERE queue = ?1 AND key = ?2",
-            [queue, key],
-            |row| row.get::<_, [u8; 32]>(0),
+            "SELECT digest FROM outbox WHERE identity = ?1 UNION ALL SELECT digest FROM receipts WHERE identity = ?1",
+            [identity],
+            |row| row.get::<_, ShortHash>(0),
         )?;
         if let Some(known) = known {
             return Ok(if known == digest { Enqueued::Repeat } else { Enqueued::Clash });
@@ -86,12 +96,14 @@ impl Tx<'_> {
         self.check_quota(queue, payload.len())?;
         let state = if blocked_for.is_some() { "blocked" } else { self.state_on_joining(queue, lane.as_deref())? };
         let id = self.insert(
-            "INSERT INTO outbox (queue, key, lane, state, digest, bytes, created_at, due_at, last_error)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?7, ?8)",
-            params![queue, key, lane, state, digest, payload.len(), self.now, blocked_for],
+            "INSERT INTO outbox (queue, key, lane, state, digest, bytes, created_at, due_at, last_error, identity)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?7, ?8, ?9)",
+            params![queue, key, lane, state, digest, payload.len(), self.now, blocked_for, identity],
         )?;
         self.execute("INSERT INTO payloads VALUES (?, ?)", params![id, payload])?;
-        self.touch(queue);
+        let tally = self.tally(queue);
+        tally.bytes += payload.len() as i64;
+        *(if blocked_for.is_some() { &mut tally.blocked } else { &mut tally.depth }) += 1;
         Ok(Enqueued::New)
     }
 
@@ -99,8 +111,10 @@ impl Tx<'_> {
         let integration = queue.split('/').next().unwrap_or(queue);
         // '0' is the character after '/'.
         let sql = "SELECT coalesce(sum(bytes), 0) FROM queues WHERE name >= ?1 AND name < ?1 || '0'";
-        let used: u64 = self.first(sql, [integration], |row| row.get(0))?.unwrap_or_default();
-        if used + bytes as u64 > self.quota {
+        let stored: i64 = self.first(sql, [integration], |row| row.get(0))?.unwrap_or_default();
+        let of_integration = self.tallies.iter().filter(|(name, _)| name.split('/').next() == Some(integration));
+        let used = stored + of_integration.map(|(_, tally)| tally.bytes).sum::<i64>();
+        if used as u64 + bytes as u64 > self.quota {
             let quota = ByteSize(self.quota);
             return Err(ErrorCode::Overloaded.because(format!("{integration} has filled its store.quota of {quota}")));
         }
@@ -135,7 +149,7 @@ impl Tx<'_> {
             let sql = "UPDATE outbox SET state = 'sending', note = iif(in_doubt, note, ?), in_doubt = 1 WHERE id = ?";
             self.execute(sql, params![load.note, claim.id])?;
         }
-        self.touch(queue);
+        self.tally(queue);
         Ok(claimed)
     }
 
@@ -165,7 +179,7 @@ impl Tx<'_> {
             "UPDATE outbox SET due_at = ?2 WHERE queue = ?1 AND state IN ('ready', 'waiting') AND due_at > ?3",
             params![queue, self.now, horizon],
         )?;
-        self.touch(queue);
+        self.tally(queue);
         Ok(())
     }
 
@@ -175,15 +189,18 @@ impl Tx<'_> {
         let Some((queue, lane)): Option<(String, Option<String>)> = self.first(sql, [id], |row| row.try_into())? else {
             return Ok(());
         };
-        self.touch(&queue);
+        let tally = self.tally(&queue);
         match settlement {
             Settlement::Delivered { receipt } => {
-                let sql = "INSERT INTO receipts SELECT queue, key, digest, ?, ? FROM outbox WHERE id = ?";
+                tally.depth -= 1;
+                tally.delivered = true;
+                let sql = "INSERT INTO receipts SELECT identity, digest, ?, ? FROM outbox WHERE id = ?";
                 self.execute(sql, params![receipt, self.now, id])?;
-                self.execute("UPDATE queues SET delivered_at = ? WHERE name = ?", params![self.now, queue])?;
-                self.erase(id)?;
+                self.erase(&queue, id)?;
             }
             Settlement::Blocked { reason, in_doubt } => {
+                tally.depth -= 1;
+                tally.blocked += 1;
                 self.execute(
                     "UPDATE outbox SET state = 'blocked', in_doubt = ?, failures = failures + 1, last_error = ?
                      WHERE id = ?",
@@ -223,8 +240,12 @@ impl Tx<'_> {
         }
     }
 
-    pub(super) fn erase(&mut self, id: u64) -> Result<(), Error> {
+    pub(super) fn erase(&mut self, queue: &str, id: u64) -> Result<(), Error> {
+        let bytes: Option<i64> = self.first("SELECT bytes FROM outbox WHERE id = ?", [id], |row| row.get(0))?;
+        self.execute("DELETE FROM outbox WHERE id = ?", [id])?;
+        self.execute("DELETE FROM payloads WHERE id = ?", [id])?;
+        self.tally(queue).bytes -= bytes.unwrap_or_default();
         self.erased = true;
-        self.execute("DELETE FROM outbox WHERE id = ?", [id]).map(drop)
+        Ok(())
     }
 }

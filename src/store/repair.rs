@@ -36,15 +36,16 @@ impl Tx<'_> {
                  WHERE id = ?",
                 params![self.state_on_joining(queue, lane.as_deref())?, self.now, id],
             )?;
-            self.touch(queue);
+            self.tally(queue).blocked -= 1;
+            self.tally(queue).depth += 1;
         }
         Ok(items.len() as u64)
     }
 
     pub fn discard(&mut self, id: u64) -> Result<ShownItem, Error> {
         let shown = self.blocked(id)?;
-        self.erase(id)?;
-        self.touch(&shown.item.queue);
+        self.erase(&shown.item.queue, id)?;
+        self.tally(&shown.item.queue).blocked -= 1;
         Ok(shown)
     }
 

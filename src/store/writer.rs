@@ -1,19 +1,17 @@
 //! The one connection, and group commit.
 
-use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::Path;
 use std::time::Duration;
 
+use rusqlite::Connection;
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, OptionalExtension, Params, Row};
 
 use super::jobs::{Job, Store};
 use super::lock::open_private;
 use super::shield::Shield;
-use super::{Gauge, schema};
+use super::{Gauge, Tx, schema};
 use crate::api::{Error, ErrorCode};
-use crate::clock::{self, Millis};
 use crate::config::settings::Settings;
 
 /// Outside readers never hold up a commit in WAL mode, so this only covers their moments of recovery.
@@ -30,15 +28,6 @@ pub struct Writer {
     needs_scrub: bool,
 }
 
-/// The transaction as a job sees it.
-pub struct Tx<'a> {
-    db: &'a Connection,
-    pub now: Millis,
-    pub(super) quota: u64,
-    touched: BTreeSet<String>,
-    pub(super) erased: bool,
-}
-
 impl Writer {
     pub fn open(path: &Path, store: Store, settings: &Settings) -> Result<Self, Error> {
         let io = |error: std::io::Error| ErrorCode::Storage.because(error.to_string());
@@ -47,12 +36,16 @@ impl Writer {
         let mut db = Connection::open(path)?;
         db.busy_timeout(BUSY_TIMEOUT)?;
         db.set_prepared_statement_cache_capacity(64);
+        // Otherwise a statement with a bound LIMIT is compiled again each time it runs.
+        db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         // Until the file is known to be ours to write, even closing it must change nothing.
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         schema::check(&db)?;
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
+        // Pages of 8 KiB hold three ordinary turns, where 4 KiB hold one.
         db.execute_batch(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
+            "PRAGMA page_size = 8192; PRAGMA wal_autocheckpoint = 500;
+             PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
              PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -4096;",
         )?;
         schema::migrate(&mut db)?;
@@ -77,35 +70,61 @@ impl Writer {
     /// A job's panic is passed on, after its batch is put back for the next writer. `before_job` runs under the same
     /// protection.
     pub fn commit_batch(&mut self, before_job: impl Fn()) -> Result<bool, Error> {
-        let mut batch = self.store.take_batch();
-        let changes = self.db.total_changes();
-        let mut tx = Tx { db: &self.db, now: clock::now(), quota: self.quota, touched: BTreeSet::new(), erased: false };
-        let mut running = 0;
-        let attempt = catch_unwind(AssertUnwindSafe(|| {
-            tx.execute("BEGIN", [])?;
-            for job in &mut batch {
+        let mut batch = Vec::new();
+        let (changes, mut running) = (self.db.total_changes(), 0);
+        let attempt = catch_unwind(AssertUnwindSafe(|| self.run(&mut batch, &mut running, before_job)));
+        let committed = attempt.unwrap_or_else(|panic| {
+            self.blame(&mut batch, running);
+            self.store.put_back(std::mem::take(&mut batch));
+            resume_unwind(panic)
+        });
+        let committed = committed.and_then(|(queues, erased)| {
+            self.needs_scrub |= erased;
+            self.confirm()?;
+            self.publish(queues)
+        });
+        batch.into_iter().for_each(|job| job.work.reply(committed.clone()));
+        committed.map(|()| self.db.total_changes() != changes)
+    }
+
+    /// Commits the batch, and returns the queues that it touched and whether it erased content.
+    ///
+    /// A savepoint per job would cost more than the job. So when one fails after it has written, which is rare, it gets
+    /// its error and the rest start again without it.
+    fn run(
+        &self,
+        batch: &mut Vec<Job>,
+        running: &mut usize,
+        before_job: impl Fn(),
+    ) -> Result<(Vec<String>, bool), Error> {
+        'batch: loop {
+            let mut tx = Tx::begin(&self.db, self.quota)?;
+            *running = 0;
+            while *running < batch.len() || self.more_has_come(batch) {
+                let changes = self.db.total_changes();
                 before_job();
-                tx.run(job)?;
-                running += 1;
+                match batch[*running].work.run(&mut tx) {
+                    // SQLite's own errors, such as a full disk, are no one job's, and may have ended the transaction.
+                    Err(error) if error.code == ErrorCode::Storage => return Err(error),
+                    Err(error) if self.db.total_changes() != changes => {
+                        batch.remove(*running).work.reply(Err(error));
+                        continue 'batch;
+                    }
+                    _ => *running += 1,
+                }
             }
-            tx.execute("COMMIT", [])
-        }));
-        let Tx { touched, erased, .. } = tx;
-        if !self.db.is_autocommit() {
-            let _ = self.db.execute_batch("ROLLBACK");
+            tx.commit()?;
+            return Ok((std::mem::take(&mut tx.tallies).into_keys().collect(), tx.erased));
         }
-        let commit = match attempt {
-            Ok(commit) => commit.and_then(|_| self.confirm()),
-            Err(panic) => {
-                self.blame(&mut batch, running);
-                self.store.put_back(batch);
-                resume_unwind(panic)
-            }
-        };
-        self.needs_scrub |= erased;
-        let published = self.publish(touched);
-        batch.into_iter().for_each(|job| job.work.reply(commit.clone()));
-        commit.and(published).map(|()| self.db.total_changes() != changes)
+    }
+
+    /// A sync costs as much as dozens of jobs, so whatever arrives before it begins shares it.
+    fn more_has_come(&self, batch: &mut Vec<Job>) -> bool {
+        self.store.top_up(batch) || {
+            // Waking us may have taken the core from a sender in the middle of a burst.
+            std::thread::yield_now();
+            self.store.top_up(batch)
+        }
     }
 
     /// Whether someone deleted a file that this writer has open. It must then be opened anew.
@@ -155,54 +174,6 @@ impl Writer {
     }
 }
 
-impl Tx<'_> {
-    /// An error here is the batch's. The job's own error is its own, unless it took the transaction with it.
-    fn run(&mut self, job: &mut Job) -> Result<(), Error> {
-        self.execute("SAVEPOINT job", [])?;
-        if let Err(error) = job.work.run(self) {
-            if self.db.is_autocommit() {
-                return Err(error);
-            }
-            self.execute("ROLLBACK TO job", [])?;
-        }
-        self.execute("RELEASE job", []).map(drop)
-    }
-
-    /// Has the queue's gauge published after the commit.
-    pub(super) fn touch(&mut self, queue: &str) {
-        if !self.touched.contains(queue) {
-            self.touched.insert(queue.to_owned());
-        }
-    }
-
-    pub(super) fn execute(&self, sql: &str, params: impl Params) -> Result<usize, Error> {
-        Ok(self.db.prepare_cached(sql)?.execute(params)?)
-    }
-
-    pub(super) fn insert(&self, sql: &str, params: impl Params) -> Result<u64, Error> {
-        self.execute(sql, params)?;
-        Ok(self.db.last_insert_rowid() as u64)
-    }
-
-    pub(super) fn first<T>(
-        &self,
-        sql: &str,
-        params: impl Params,
-        read: impl FnOnce(&Row) -> rusqlite::Result<T>,
-    ) -> Result<Option<T>, Error> {
-        Ok(self.db.prepare_cached(sql)?.query_row(params, read).optional()?)
-    }
-
-    pub(super) fn all<T>(
-        &self,
-        sql: &str,
-        params: impl Params,
-        read: impl FnMut(&Row) -> rusqlite::Result<T>,
-    ) -> Result<Vec<T>, Error> {
-        Ok(self.db.prepare_cached(sql)?.query_map(params, read)?.collect::<Result<_, _>>()?)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use crate::api::registry::NewItem;
@@ -226,7 +197,7 @@ mod tests {
                     leaving.extend(Some(id).filter(|id| id % 10 != 0));
                 }
                 while !leaving.is_empty() {
-                    tx.erase(leaving.remove(random.usize(..leaving.len().min(32))))?;
+                    tx.erase("q", leaving.remove(random.usize(..leaving.len().min(32))))?;
                 }
                 Ok(())
             }));

@@ -13,7 +13,7 @@ const state = join(stateDir, "clawherd");
 const endTurn = (n) => host.endTurn(hostedTurn(`${marker}-${n}`, `s${n % 8}`, `${marker} <${n}>`, "ok"));
 const endTurns = (from, to) => Promise.all(Array.from({ length: to - from }, (_, n) => endTurn(from + n)));
 
-await {
+const scenarios = {
   async endsByItself() {
     await endTurn(0);
   },
@@ -75,7 +75,5 @@ await {
     }
     console.log(JSON.stringify(seen));
   },
-}[process.argv[2]]();
-[process.argv[2]]();
-[process.argv[2]]();
-[process.argv[2]]();
+};
+await scenarios[process.argv[2]]();

@@ -5,6 +5,8 @@ CREATE TABLE outbox (
     id         INTEGER PRIMARY KEY AUTOINCREMENT,
     queue      TEXT    NOT NULL,
     key        TEXT    NOT NULL,
+    -- A hash of queue and key. Keys come in random order, so the smaller their index, the fewer pages a commit writes.
+    identity   BLOB    NOT NULL UNIQUE,
     lane       TEXT,
     -- Of each lane, at most one item is 'ready' or 'sending'; the rest are 'waiting' or 'blocked'.
     state      TEXT    NOT NULL,
@@ -19,8 +21,7 @@ CREATE TABLE outbox (
     strikes    INTEGER NOT NULL DEFAULT 0,
     crashes    INTEGER NOT NULL DEFAULT 0,
     failed_at  INTEGER,
-    last_error TEXT,
-    UNIQUE (queue, key)
+    last_error TEXT
 ) STRICT;
 CREATE INDEX outbox_by_due ON outbox (queue, state, due_at);
 CREATE INDEX outbox_by_age ON outbox (queue) WHERE state <> 'blocked';
@@ -34,12 +35,10 @@ CREATE TABLE payloads (
 
 -- What is left of a delivered item: enough to know a repeat, and none of its content.
 CREATE TABLE receipts (
-    queue        TEXT    NOT NULL,
-    key          TEXT    NOT NULL,
+    identity     BLOB    NOT NULL UNIQUE,
     digest       BLOB    NOT NULL,
     receipt      TEXT    NOT NULL,
-    delivered_at INTEGER NOT NULL,
-    UNIQUE (queue, key)
+    delivered_at INTEGER NOT NULL
 ) STRICT;
 
 -- Running totals, so that neither status nor a quota counts rows.
@@ -50,27 +49,6 @@ CREATE TABLE queues (
     bytes        INTEGER NOT NULL,
     delivered_at INTEGER
 ) STRICT, WITHOUT ROWID;
-
-CREATE TRIGGER count_added AFTER INSERT ON outbox BEGIN
-    INSERT INTO queues (name, depth, blocked, bytes)
-    VALUES (new.queue, new.state <> 'blocked', new.state = 'blocked', new.bytes)
-    ON CONFLICT DO UPDATE
-    SET depth = depth + excluded.depth, blocked = blocked + excluded.blocked, bytes = bytes + excluded.bytes;
-END;
-
-CREATE TRIGGER count_blocked AFTER UPDATE OF state ON outbox
-WHEN (old.state = 'blocked') <> (new.state = 'blocked') BEGIN
-    UPDATE queues
-    SET depth = depth + iif(new.state = 'blocked', -1, 1), blocked = blocked + iif(new.state = 'blocked', 1, -1)
-    WHERE name = new.queue;
-END;
-
-CREATE TRIGGER count_removed AFTER DELETE ON outbox BEGIN
-    UPDATE queues
-    SET depth = depth - (old.state <> 'blocked'), blocked = blocked - (old.state = 'blocked'), bytes = bytes - old.bytes
-    WHERE name = old.queue;
-    DELETE FROM payloads WHERE id = old.id;
-END;
 
 CREATE TABLE registry (
     key      TEXT    PRIMARY KEY,
