@@ -2,7 +2,7 @@
 // With --for-tests it assembles target/test-package/ from the debug build, whose actors can be made to fail.
 
 import { execFileSync } from "node:child_process";
-import { cpSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { VERSION } from "../openclaw/core/api.generated.ts";
 import { PACKAGE, ROOT, TEST_PACKAGE, built } from "./harness/paths.ts";
@@ -33,6 +33,8 @@ writeManifest("core", "@clawherd/core", {});
 for (const id of readdirSync(join(ROOT, "openclaw/plugins"))) {
   const dir = join("plugins", id);
   cpSync(join(ROOT, "openclaw", dir, "openclaw.plugin.json"), join(out, dir, "openclaw.plugin.json"));
+  const skill = join(ROOT, "skills", id);
+  if (existsSync(skill)) cpSync(skill, join(out, dir, "skills", id), { recursive: true });
   writeManifest(dir, `@clawherd/${id}`, {
     openclaw: { extensions: ["./index.js"], install: { minHostVersion: `>=${OLDEST_HOST}` } },
   });

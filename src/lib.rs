@@ -16,6 +16,7 @@ mod store;
 
 pub use actors::root::Stop;
 pub use host::{Host, Pong};
+pub use net::control::ask as ask_gateway;
 pub use runtime::Runtime;
 
 /// The version of this build.

@@ -10,7 +10,8 @@ use std::sync::{Arc, Once};
 
 use clawherd::api::{Authority, Request};
 use clawherd::{Runtime, Stop};
-use napi::bindgen_prelude::{Function, Utf16String};
+use napi::bindgen_prelude::{AsyncTask, Function, Utf16String};
+use napi::{Env, Task};
 use napi_derive::napi;
 use outbound::Outbound;
 
@@ -71,6 +72,32 @@ impl Bridge {
     pub fn stop_blocking(&self, after_delivering: bool) -> String {
         self.runtime.stop(manner(after_delivering));
         self.outbound.take()
+    }
+}
+
+/// Asks the Gateway's runtime from another process, on one of Node's pool threads. Resolves to `{Ok}` or `{Err}`.
+#[napi(catch_unwind)]
+pub fn ask_gateway(state_dir: String, request: String) -> AsyncTask<AskGateway> {
+    AsyncTask::new(AskGateway { state_dir, request })
+}
+
+pub struct AskGateway {
+    state_dir: String,
+    request: String,
+}
+
+impl Task for AskGateway {
+    type Output = String;
+    type JsValue = String;
+
+    fn compute(&mut self) -> napi::Result<String> {
+        let ask = || clawherd::ask_gateway(Path::new(&self.state_dir), &Request::parse(&self.request)?)?;
+        let answer = std::panic::catch_unwind(ask).map_err(|_| napi::Error::from_reason("the request panicked"))?;
+        Ok(outbound::to_json(&answer))
+    }
+
+    fn resolve(&mut self, _: Env, answer: String) -> napi::Result<String> {
+        Ok(answer)
     }
 }
 

@@ -99,6 +99,6 @@ impl Tray {
     }
 }
 
-fn to_json(value: &impl Serialize) -> String {
+pub fn to_json(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("API values serialise")
 }

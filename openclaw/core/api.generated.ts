@@ -38,7 +38,16 @@ export type Applied = { "committed": { revision: number, } } | { "conflict": { k
  */
 export type Authority = "read" | "socket" | "admin" | "host";
 
+/**
+ * On whose behalf the host calls. It comes from the host, never from the model.
+ */
+export type Caller = { agentId: string | null, sessionKey: string | null, incognito: boolean, };
+
+export type CaptureStatus = { sinceMs: number, observed: number, translated: number, enqueued: number, enqueueFailed: number, skipped: { [key in string]: number }, lastObservedAtMs: number | null, lastEnqueuedAtMs: number | null, hookRegistered: boolean, };
+
 export type Captured = { "outcome": "queued", key: string, } | { "outcome": "duplicate", key: string, } | { "outcome": "held", reason: string, } | { "outcome": "skipped", reason: SkipReason, };
+
+export type Cleanup = "archived" | "not-created" | "failed";
 
 /**
  * Writes that commit together, and only if every precondition holds.
@@ -79,6 +88,14 @@ env: { [key in string]: string }, };
  */
 export type DiscardItem = { id: number, };
 
+export type DoctorReport = { ok: boolean, agentId: string | null, namespace: string | null, objectId: string | null, 
+/**
+ * Those that passed.
+ */
+stages: Array<DoctorStage>, failedStage: DoctorStage | null, error: string | null, cleanup: Cleanup, cleanupError: string | null, };
+
+export type DoctorStage = "queued" | "canonical-readback-verified" | "semantic-retrieval-verified";
+
 export type Entry = { key: string, revision: number, value: JsonValue, };
 
 /**
@@ -104,12 +121,35 @@ revision: number | null, };
  */
 export type Flush = null;
 
+export type GetMusubiStatus = null;
+
 /**
  * Reads the status board. It waits for no actor and scans no table.
  */
 export type GetStatus = null;
 
 export type Health = "ok" | "degraded" | "down";
+
+/**
+ * Queues rows of the original plugin's outbox. Repeating it adds nothing.
+ */
+export type ImportMemories = { memories: Array<ImportedMemory>, 
+/**
+ * With the last part, the outbox counts as imported.
+ */
+isLast: boolean, };
+
+export type Imported = { queued: number, alreadyKnown: number, };
+
+export type ImportedMemory = { key: string, agentId: string | null, 
+/**
+ * The exact body that the original would send.
+ */
+body: string, 
+/**
+ * Known if the core has accepted it.
+ */
+objectId: string | null, };
 
 /**
  * Makes actors fail on purpose.
@@ -149,6 +189,27 @@ after: number | null, };
 
 export type LogLevel = "info" | "warn" | "error";
 
+export type MemoryHit = { 
+/**
+ * `musubi/<namespace>/<id>`.
+ */
+path: string, score: number, snippet: string, startLine: number, endLine: number, };
+
+export type MemoryPage = { text: string, from: number, lines: number, nextFrom: number | null, };
+
+/**
+ * The original plugin's status, with the problems behind `degraded`.
+ */
+export type MusubiStatus = { provider: string, running: boolean, pending: number, 
+/**
+ * Blocked items.
+ */
+dead: number, 
+/**
+ * Of those, the ones blocked in the last 24 hours.
+ */
+recentDead: number, oldestPendingAgeMs: number | null, consecutiveFailures: number, lastVerifiedAtMs: number | null, degraded: boolean, capture: CaptureStatus, problems: Array<Problem>, };
+
 /**
  * An item for an outbox.
  */
@@ -175,6 +236,11 @@ export type Observe = { key: string, };
  * The OpenClaw plugin ids that share the runtime.
  */
 export type Plugin = "clawherd" | "musubi";
+
+/**
+ * Succeeds if the core takes this agent's token and calls itself healthy.
+ */
+export type ProbeMemory = { agentId: string, };
 
 export type Problem = { path: string, message: string, 
 /**
@@ -213,9 +279,23 @@ after: string | null,
  */
 limit: number, };
 
-export type Reply = { "method": "status", "result": Status } | { "method": "steer", "result": Steered } | { "method": "listQueue", "result": QueuePage } | { "method": "showItem", "result": ShownItem } | { "method": "retryItems", "result": number } | { "method": "discardItem", "result": ShownItem } | { "method": "configure", "result": null } | { "method": "withdraw", "result": null } | { "method": "flush", "result": null } | { "method": "turnEnded", "result": Captured } | { "method": "observe", "result": Entry | null } | { "method": "range", "result": Array<Entry> } | { "method": "apply", "result": Applied } | { "method": "injectFault", "result": null };
+/**
+ * Reads lines of a hit. The result is `None` if there is no such memory.
+ */
+export type ReadMemory = { agentId: string, path: string, 
+/**
+ * Counted from 1.
+ */
+from: number | null, lines: number | null, };
 
-export type Request = { "method": "status", "params": GetStatus } | { "method": "steer", "params": Steer } | { "method": "listQueue", "params": ListQueue } | { "method": "showItem", "params": ShowItem } | { "method": "retryItems", "params": RetryItems } | { "method": "discardItem", "params": DiscardItem } | { "method": "configure", "params": Configure } | { "method": "withdraw", "params": Withdraw } | { "method": "flush", "params": Flush } | { "method": "turnEnded", "params": TurnEnded } | { "method": "observe", "params": Observe } | { "method": "range", "params": Range } | { "method": "apply", "params": Command } | { "method": "injectFault", "params": InjectFault };
+/**
+ * Memories to put before a prompt, if recall is on and finds any in time.
+ */
+export type Recall = { caller: Caller, prompt: string, trigger: string | null, };
+
+export type Reply = { "method": "status", "result": Status } | { "method": "musubiStatus", "result": MusubiStatus } | { "method": "steer", "result": Steered } | { "method": "listQueue", "result": QueuePage } | { "method": "showItem", "result": ShownItem } | { "method": "retryItems", "result": number } | { "method": "discardItem", "result": ShownItem } | { "method": "probeMemory", "result": null } | { "method": "runDoctor", "result": DoctorReport } | { "method": "importMemories", "result": Imported } | { "method": "configure", "result": null } | { "method": "withdraw", "result": null } | { "method": "flush", "result": null } | { "method": "turnEnded", "result": Captured } | { "method": "useTool", "result": ToolOutput } | { "method": "recall", "result": string | null } | { "method": "searchMemory", "result": Array<MemoryHit> } | { "method": "readMemory", "result": MemoryPage | null } | { "method": "runCommand", "result": string } | { "method": "observe", "result": Entry | null } | { "method": "range", "result": Array<Entry> } | { "method": "apply", "result": Applied } | { "method": "injectFault", "result": null };
+
+export type Request = { "method": "status", "params": GetStatus } | { "method": "musubiStatus", "params": GetMusubiStatus } | { "method": "steer", "params": Steer } | { "method": "listQueue", "params": ListQueue } | { "method": "showItem", "params": ShowItem } | { "method": "retryItems", "params": RetryItems } | { "method": "discardItem", "params": DiscardItem } | { "method": "probeMemory", "params": ProbeMemory } | { "method": "runDoctor", "params": RunDoctor } | { "method": "importMemories", "params": ImportMemories } | { "method": "configure", "params": Configure } | { "method": "withdraw", "params": Withdraw } | { "method": "flush", "params": Flush } | { "method": "turnEnded", "params": TurnEnded } | { "method": "useTool", "params": UseTool } | { "method": "recall", "params": Recall } | { "method": "searchMemory", "params": SearchMemory } | { "method": "readMemory", "params": ReadMemory } | { "method": "runCommand", "params": RunCommand } | { "method": "observe", "params": Observe } | { "method": "range", "params": Range } | { "method": "apply", "params": Command } | { "method": "injectFault", "params": InjectFault };
 
 /**
  * Gives blocked items a fresh start: one, or all if no id is given.
@@ -223,6 +303,21 @@ export type Request = { "method": "status", "params": GetStatus } | { "method": 
 export type RetryItems = { id: number | null, };
 
 export type Role = "user" | "assistant";
+
+/**
+ * A slash command, answered as chat text.
+ */
+export type RunCommand = { command: SlashCommand, agentId: string | null, };
+
+/**
+ * Proves one agent's memory end to end with a probe, which it then archives.
+ */
+export type RunDoctor = { agentId: string | null, };
+
+/**
+ * A search by the host itself.
+ */
+export type SearchMemory = { agentId: string, query: string, maxResults: number | null, minScore: number | null, };
 
 export type ShowItem = { id: number, };
 
@@ -232,6 +327,8 @@ export type ShownItem = { item: QueuedItem, payload: string, };
  * Why a turn was not captured. The names are those of the original plugin's status.
  */
 export type SkipReason = "not_configured" | "capture_disabled" | "incognito" | "session_filtered" | "cron_session" | "heartbeat_poll" | "machine_prompt" | "messages_missing" | "assistant_missing" | "no_new_reply" | "silent_reply";
+
+export type SlashCommand = "musubi-status" | "musubi-doctor";
 
 export type Status = { state: Health, version: string, pid: number, nowMs: number, uptimeMs: number, 
 /**
@@ -258,6 +355,8 @@ export type Steered = {
  */
 paths: Array<string>, };
 
+export type ToolOutput = { text: string, isError: boolean, };
+
 /**
  * An agent's turn has ended. The reply follows the commit.
  */
@@ -276,6 +375,11 @@ incognito: boolean,
 messages: Array<TurnMessage> | null, };
 
 export type TurnMessage = { role: Role, text: string, };
+
+/**
+ * Runs an agent's tool. Whatever goes wrong is in the output, for the model to read.
+ */
+export type UseTool = { caller: Caller, tool: string, callId: string, arguments: JsonValue, };
 
 /**
  * Says that a plugin was unloaded. Its actors stop and its queued work is kept.

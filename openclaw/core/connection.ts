@@ -7,7 +7,7 @@ export type Method = Request["method"];
 export type Params<M extends Method> = Extract<Request, { method: M }>["params"];
 export type Result<M extends Method> = Extract<Reply, { method: M }>["result"];
 
-type Answer = { id: number; Ok: { result?: unknown } } | { id: number; Err: Failure };
+type Answer = { Ok: { result?: unknown } } | { Err: Failure };
 type Waiter = PromiseWithResolvers<unknown>;
 
 export class ClawherdError extends Error {
@@ -17,6 +17,18 @@ export class ClawherdError extends Error {
     super(message);
     this.code = code;
   }
+}
+
+/** Asks the runtime of another process through its control socket. */
+export async function askGateway<M extends Method>(
+  addon: Addon,
+  stateDir: string,
+  method: M,
+  params: Params<M>,
+): Promise<Result<M>> {
+  const answer = JSON.parse(await addon.askGateway(stateDir, JSON.stringify({ method, params }))) as Answer;
+  if ("Err" in answer) throw new ClawherdError(answer.Err);
+  return answer.Ok.result as Result<M>;
 }
 
 export class Connection {
@@ -68,7 +80,7 @@ export class Connection {
   }
 
   #receive(messages: string): void {
-    for (const message of JSON.parse(messages) as (Answer | Event)[]) {
+    for (const message of JSON.parse(messages) as ((Answer & { id: number }) | Event)[]) {
       if ("id" in message) {
         const waiter = this.#waiters.get(message.id);
         this.#waiters.delete(message.id);

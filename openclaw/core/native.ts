@@ -11,6 +11,7 @@ export interface Bridge {
 
 export interface Addon {
   version(): string;
+  askGateway(stateDir: string, request: string): Promise<string>;
   Bridge: new (stateDir: string, receive: (messages: string) => void) => Bridge;
 }
 

@@ -1,14 +1,21 @@
 // What every plugin root does: offer its settings, and hold the runtime while its service runs.
 
 import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
-import type { Authority, Configure, Plugin } from "./api.generated.ts";
-import type { Method, Params, Result } from "./connection.ts";
+import { isIncognitoSessionKey } from "openclaw/plugin-sdk/routing";
+import type { Authority, Caller, Configure, Plugin } from "./api.generated.ts";
+import { type Method, type Params, type Result, askGateway } from "./connection.ts";
 import { type Holder, sharedRuntime } from "./shared.ts";
 
 export type Api = OpenClawPluginApi;
 
-/** Calls the runtime, starting it if this process has no Gateway. */
-export type Call = <M extends Method>(method: M, params: Params<M>, authority?: Authority) => Promise<Result<M>>;
+type Call = <M extends Method>(method: M, params: Params<M>, authority?: Authority) => Promise<Result<M>>;
+
+export interface Attachment {
+  /** Calls this process's runtime, and starts one if there is none. */
+  call: Call;
+  /** Calls the runtime that is running, here or in the Gateway's process, and never starts one. */
+  callGateway: Call;
+}
 
 export interface PluginEntry {
   id: Plugin;
@@ -24,7 +31,7 @@ export function isLive(api: Api): boolean {
   return api.registrationMode !== "cli-metadata" && api.registrationMode !== "setup-only";
 }
 
-export function attach(api: Api, plugin: Plugin, serviceId: string): Call {
+export function attach(api: Api, plugin: Plugin, serviceId: string): Attachment {
   const shared = sharedRuntime();
   const offer = shared.offer(settingsOf(api, plugin), api.logger);
   const stateDir = (): string => api.runtime.state.resolveStateDir();
@@ -51,7 +58,14 @@ export function attach(api: Api, plugin: Plugin, serviceId: string): Call {
     },
   });
 
-  return (method, params, authority) => shared.connect(offer, stateDir).call(method, params, authority);
+  const call: Call = (method, params, authority) => shared.connect(offer, stateDir).call(method, params, authority);
+  const callGateway: Call = async (method, params) =>
+    shared.isRunning ? call(method, params, "socket") : askGateway(shared.addon, stateDir(), method, params);
+  return { call, callGateway };
+}
+
+export function callerOf({ agentId, sessionKey }: { agentId?: string; sessionKey?: string }): Caller {
+  return { agentId: agentId ?? null, sessionKey: sessionKey ?? null, incognito: isIncognitoSessionKey(sessionKey) };
 }
 
 function settingsOf(api: Api, plugin: Plugin): Omit<Configure, "generation"> {

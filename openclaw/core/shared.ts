@@ -36,6 +36,14 @@ export class SharedRuntime {
   #logger: Logger | undefined;
   #generation = 0;
 
+  get addon(): Addon {
+    return (this.#addon ??= loadAddon());
+  }
+
+  get isRunning(): boolean {
+    return this.#connection !== undefined;
+  }
+
   /** Notes a new copy's settings. It starts nothing: most copies never run. */
   offer(settings: Omit<Configure, "generation">, logger: Logger): Configure {
     const offer = { ...settings, generation: ++this.#generation };
@@ -51,8 +59,7 @@ export class SharedRuntime {
   connect(own: Configure, stateDir: () => string): Connection {
     const tenant = this.#tenant(own.plugin);
     if (!this.#connection) {
-      this.#addon ??= loadAddon();
-      this.#connection = new Connection(this.#addon, stateDir(), (event) => this.#relay(event));
+      this.#connection = new Connection(this.addon, stateDir(), (event) => this.#relay(event));
       for (const plugin of this.#tenants.keys()) this.#activate(plugin);
     }
     if (tenant.offers.length === 0) tenant.offers = [own];

@@ -41,7 +41,7 @@ impl Dispatcher {
 
     #[expect(clippy::unit_arg, reason = "each call reads as one line, whatever it returns")]
     async fn route(&self, request: Request) -> Result<Reply, Error> {
-        let store = &self.store;
+        let Self { store, musubi, .. } = self;
         Ok(match request {
             Request::Status(_) => Reply::Status(self.root.tree.board.status()),
             Request::Steer(order) => {
@@ -61,6 +61,16 @@ impl Dispatcher {
                 let _uncommitted = self.uncommitted.read().await;
                 Reply::TurnEnded(self.turns.ended(turn).await?)
             }
+
+            Request::UseTool(call) => Reply::UseTool(musubi.use_tool(call).await?),
+            Request::Recall(recall) => Reply::Recall(musubi.recall(recall).await),
+            Request::SearchMemory(search) => Reply::SearchMemory(musubi.search_for_host(search).await?),
+            Request::ReadMemory(read) => Reply::ReadMemory(musubi.read_for_host(read).await?),
+            Request::ProbeMemory(probe) => Reply::ProbeMemory(musubi.probe(probe).await?),
+            Request::MusubiStatus(_) => Reply::MusubiStatus(musubi.status().await),
+            Request::RunDoctor(doctor) => Reply::RunDoctor(musubi.doctor(doctor).await),
+            Request::RunCommand(command) => Reply::RunCommand(musubi.run_command(command).await),
+            Request::ImportMemories(import) => Reply::ImportMemories(musubi.import(&self.registry, import).await?),
 
             Request::Observe(observe) => Reply::Observe(self.registry.observe(observe).await?),
             Request::Range(range) => Reply::Range(self.registry.range(range).await?),

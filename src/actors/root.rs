@@ -112,6 +112,7 @@ impl Root {
             sleep(STORE_RETRY).await;
         }
         held.get_or_init(|| turns::spawn(root, &self.front, turns.clone()));
+        musubi.notice_original_outbox(registry, &self.paths.original_outbox()).await;
         musubi.open().await;
     }
 

@@ -18,8 +18,9 @@ use crate::api::{ActorState, Captured, Error, ErrorCode, SkipReason, TurnEnded, 
 use crate::protocols::delivery::{Cause, Load, Outcome, Parcel};
 use crate::protocols::redact::redact;
 use crate::store::Store;
+use crate::store::outbox::Arrival;
 
-const QUEUE: &str = "held";
+pub const HELD: &str = "held";
 
 pub struct Turns {
     pub musubi: Arc<Musubi>,
@@ -31,6 +32,7 @@ impl Turns {
     pub async fn ended(&self, turn: TurnEnded) -> Result<Captured, Error> {
         let card = &self.musubi.group.card;
         card.count("observed");
+        *self.musubi.last_observed_at.lock() = Some(crate::clock::now());
         let turn = Arc::new(turn);
         let captured = match self.musubi.capture(&self.sessions, &turn).await {
             Ok(captured) => Ok(captured),
@@ -70,11 +72,11 @@ impl Turns {
         }
         let payload = serde_json::to_string(&turn).expect("a turn serialises");
         let item =
-            NewItem { queue: QUEUE.into(), key: uuid::Uuid::new_v4().to_string(), lane: turn.session_key, payload };
+            NewItem { queue: HELD.into(), key: uuid::Uuid::new_v4().to_string(), lane: turn.session_key, payload };
         let reason = obstacle.message.clone();
-        let commit = self.store.run_holding(item.payload.len(), move |tx| match obstacle.code {
-            ErrorCode::Poison => tx.enqueue_blocked(&item, &obstacle.message),
-            _ => tx.enqueue(&item),
+        let commit = self.store.run_holding(item.payload.len(), move |tx| {
+            let blocked_for = (obstacle.code == ErrorCode::Poison).then_some(&*obstacle.message);
+            tx.enqueue_as(&item, Arrival { blocked_for, ..Arrival::default() })
         });
         commit.await.map(|_| Captured::Held { reason })
     }
@@ -85,7 +87,7 @@ pub type Held = Link<Outbox<Reoffer>>;
 pub fn spawn(root: &Arc<Node>, thread: &Thread, turns: Arc<Turns>) -> Held {
     let (store, retry_after) = (turns.store.clone(), root.tree.settings.outbox.backoff_cap);
     let courier = move || Ok(Reoffer { turns: turns.clone(), retry_after });
-    Outbox::spawn(root, (QUEUE, Role::Boundary), thread, &store, QUEUE, courier)
+    Outbox::spawn(root, (HELD, Role::Boundary), thread, &store, HELD, courier)
 }
 
 pub struct Reoffer {

@@ -75,17 +75,26 @@ macro_rules! calls {
 
 calls! {
     Status(GetStatus) -> Status, Read;
+    MusubiStatus(GetMusubiStatus) -> MusubiStatus, Read;
 
     Steer(Steer) -> Steered, Socket;
     ListQueue(ListQueue) -> QueuePage, Socket;
     ShowItem(ShowItem) -> ShownItem, Socket;
     RetryItems(RetryItems) -> u64, Socket;
     DiscardItem(DiscardItem) -> ShownItem, Socket;
+    ProbeMemory(ProbeMemory) -> (), Socket;
+    RunDoctor(RunDoctor) -> DoctorReport, Socket;
+    ImportMemories(ImportMemories) -> Imported, Socket;
 
     Configure(Configure) -> (), Host;
     Withdraw(Withdraw) -> (), Host;
     Flush(Flush) -> (), Host;
     TurnEnded(TurnEnded) -> Captured, Host;
+    UseTool(UseTool) -> ToolOutput, Host;
+    Recall(Recall) -> Option<String>, Host;
+    SearchMemory(SearchMemory) -> Vec<MemoryHit>, Host;
+    ReadMemory(ReadMemory) -> Option<MemoryPage>, Host;
+    RunCommand(RunCommand) -> String, Host;
 
     Observe(Observe) -> Option<Entry>, Host;
     Range(Range) -> Vec<Entry>, Host;
@@ -109,6 +118,6 @@ impl Request {
 
     /// Control requests have a lane and a thread of their own, so they overtake work.
     pub fn is_control(&self) -> bool {
-        matches!(self, Self::Status(_) | Self::Steer(_))
+        matches!(self, Self::Status(_) | Self::MusubiStatus(_) | Self::Steer(_))
     }
 }

@@ -4,6 +4,7 @@ mod calls;
 mod error;
 mod event;
 mod json;
+mod memory;
 mod operations;
 mod plugin;
 pub mod registry;
@@ -16,10 +17,13 @@ pub use calls::{Authority, Call, Reply, Request};
 pub use error::{Error, ErrorCode};
 pub use event::{Event, LogLevel};
 pub use json::{MAX_REQUEST_BYTES, from_json};
+pub use memory::*;
 pub use operations::*;
 pub use plugin::{Configure, Plugin, Withdraw};
 pub use status::*;
 pub use turn::*;
+#[cfg(test)]
+pub(crate) use typescript::check_generated;
 
 /// Declares types that travel as camel-case JSON, and from which the TypeScript types are generated.
 macro_rules! wire {

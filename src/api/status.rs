@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use super::wire;
+use super::{Plugin, wire};
 
 wire! {
     /// Reads the status board. It waits for no actor and scans no table.
@@ -91,6 +91,14 @@ wire! {
         /// Items kept for the operator.
         pub blocked: u64,
         pub oldest_age_ms: Option<u64>,
+    }
+}
+
+impl Problem {
+    /// `clawherd` answers for everything, and any other plugin for all but the other plugins' subtrees.
+    pub fn concerns(&self, plugin: Plugin) -> bool {
+        let top = self.path.split('/').next();
+        plugin == Plugin::Clawherd || Plugin::ALL.iter().all(|&other| other == plugin || top != Some(other.id()))
     }
 }
 

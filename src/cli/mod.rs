@@ -1,5 +1,6 @@
 //! The `clawherd` command. It is a client of the control socket.
 
+mod musubi;
 mod queue;
 mod status;
 mod table;
@@ -7,13 +8,15 @@ mod table;
 use std::io::{self, ErrorKind, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use clap::{Parser, Subcommand};
 
-use crate::api::{Action, Call, Steer, name_of};
-use crate::config::paths::{Paths, openclaw_state_dir};
+use crate::api::{Action, Call, ErrorCode, Event, GetStatus, Steer, name_of};
+use crate::config::paths::openclaw_state_dir;
 use crate::net::control;
 use crate::protocols::text::printable;
+use crate::{Host, Runtime};
 
 /// Exit codes 0 to 2 are `status`'s answer, so a wrong command line has another.
 const USAGE: u8 = 64;
@@ -45,6 +48,9 @@ enum Command {
     /// See and repair undelivered work
     #[command(subcommand)]
     Queue(queue::Command),
+    /// Move over from the openclaw-musubi plugin
+    #[command(subcommand)]
+    Musubi(musubi::Command),
 }
 
 #[derive(Subcommand)]
@@ -59,8 +65,8 @@ enum ActorCommand {
 
 #[derive(Debug, thiserror::Error)]
 enum Failure {
-    #[error("no runtime answers at {0}: {1}")]
-    Unreachable(String, &'static str),
+    #[error(transparent)]
+    Unreachable(crate::api::Error),
     #[error(transparent)]
     Refused(#[from] crate::api::Error),
     #[error(transparent)]
@@ -69,25 +75,25 @@ enum Failure {
 
 /// The connection to the runtime, and the way to print what it says.
 struct Session {
-    socket: PathBuf,
+    state_dir: PathBuf,
     json: bool,
 }
 
 impl Session {
     fn call<C: Call>(&self, call: C) -> Result<C::Output, Failure> {
-        let answer = control::ask(&self.socket, &call.into()).map_err(|error| {
-            let why = match error.kind() {
-                ErrorKind::NotFound | ErrorKind::ConnectionRefused => {
-                    "the Gateway is not running, or has no Clawherd plugin enabled"
-                }
-                ErrorKind::PermissionDenied => "it belongs to another user",
-                ErrorKind::WouldBlock | ErrorKind::TimedOut => "it did not answer in time",
-                ErrorKind::InvalidData => "it is another version of Clawherd than this command",
-                _ => "the connection broke",
-            };
-            Failure::Unreachable(self.socket.display().to_string(), why)
-        })?;
+        let answer = control::ask(&self.state_dir, &call.into()).map_err(Failure::Unreachable)?;
         Ok(C::output(answer?).ok_or_else(|| io::Error::other("the runtime answered another request"))?)
+    }
+
+    /// With no Gateway, the command holds the state dir itself for one short step. It has no settings, so it sends
+    /// nothing.
+    fn gateway_or_own(&self) -> Result<Reach<'_>, Failure> {
+        match self.call(GetStatus) {
+            Err(Failure::Unreachable(error)) if error.code == ErrorCode::NotFound => {
+                Ok(Reach::Own(Runtime::start(&self.state_dir, Arc::new(Silent))?))
+            }
+            status => status.map(|_| Reach::Gateway(self)),
+        }
     }
 
     fn print<T: serde::Serialize>(&self, value: &T, as_text: impl FnOnce(&T) -> String) -> Result<(), Failure> {
@@ -98,6 +104,26 @@ impl Session {
             _ => Ok(()),
         }
     }
+}
+
+enum Reach<'a> {
+    Gateway(&'a Session),
+    Own(Runtime),
+}
+
+impl Reach<'_> {
+    fn call<C: Call>(&self, call: C) -> Result<C::Output, Failure> {
+        match self {
+            Self::Gateway(session) => session.call(call),
+            Self::Own(runtime) => Ok(futures_executor::block_on(runtime.call(call))?),
+        }
+    }
+}
+
+struct Silent;
+
+impl Host for Silent {
+    fn notify(&self, _: Event) {}
 }
 
 pub fn run() -> ExitCode {
@@ -117,10 +143,11 @@ pub fn run() -> ExitCode {
 fn execute(cli: Cli) -> Result<ExitCode, Failure> {
     let state_dir = cli.state_dir.or_else(|| openclaw_state_dir(cli.profile.as_deref()));
     let state_dir = state_dir.ok_or_else(|| io::Error::other("there is no home directory; pass --state-dir"))?;
-    let session = Session { socket: Paths::under(&state_dir).socket(), json: cli.json };
+    let session = Session { state_dir, json: cli.json };
     match cli.command {
         Command::Status => return status::show(&session),
         Command::Queue(command) => queue::run(&session, command)?,
+        Command::Musubi(command) => musubi::run(&session, command)?,
         Command::Actor(command) => steer(&session, command)?,
     }
     Ok(ExitCode::SUCCESS)

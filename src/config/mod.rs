@@ -7,7 +7,7 @@ pub mod offers;
 pub mod paths;
 mod secret;
 pub mod settings;
-mod strict;
+pub mod strict;
 
 pub use secret::Secret;
 pub use strict::Mistake;

@@ -19,6 +19,7 @@ pub const ROOT: &str = "plugins.entries.musubi.config";
 #[derive(Debug)]
 pub struct MusubiConfig {
     pub capture: Result<CaptureRules, Mistake>,
+    pub recall: Result<bool, Mistake>,
     presences: Result<Presences, Mistake>,
     core: Result<Core, Mistake>,
     /// Read even from a `core` section with a mistake, so that turns join the right queue and are redacted.
@@ -28,7 +29,7 @@ pub struct MusubiConfig {
 }
 
 /// Whose memory a turn goes to, and under which token. It names a queue, so it outlives any one config.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct AccountId {
     pub presence: String,
     /// The agent whose own token is used; `None` for the default token.
@@ -42,6 +43,8 @@ pub struct Access {
     pub timeout: Duration,
     pub token: Secret,
     pub token_path: String,
+    /// An agent with a presence but no token of its own reads with the default token, and must not write with it.
+    pub may_write: Result<(), Mistake>,
 }
 
 #[derive(Debug)]
@@ -60,6 +63,7 @@ struct RawConfig {
     core: Option<Value>,
     presence: Option<Value>,
     capture: Option<Value>,
+    recall: Option<Value>,
     supplement: Option<Value>,
     thoughts: Option<Value>,
     allow_insecure_http: Option<bool>,
@@ -94,6 +98,13 @@ struct RawCapture {
     capture_cron_sessions: bool,
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct RawRecall {
+    #[serde(default)]
+    enabled: bool,
+}
+
 impl MusubiConfig {
     pub fn parse(config: &Value, env: &BTreeMap<String, String>) -> Self {
         // A mistyped section could be any of them, so it turns all off.
@@ -102,6 +113,10 @@ impl MusubiConfig {
         let tokens = per_agent.map(|(agent, token)| (Some(agent.as_str()), token));
         Self {
             capture: top.clone().and_then(|_| parse_capture(&config["capture"])),
+            recall: top
+                .clone()
+                .and_then(|_| section(&format!("{ROOT}.recall"), &config["recall"]))
+                .map(|raw: RawRecall| raw.enabled),
             presences: top.clone().and_then(|_| parse_presences(&config["presence"])),
             core: top.and_then(|allow_insecure| parse_core(&config["core"], allow_insecure, env)),
             tokens: tokens
@@ -129,21 +144,28 @@ impl MusubiConfig {
     pub fn access(&self, account: &AccountId) -> Result<Access, Mistake> {
         let Core { endpoint, timeout } = self.core.as_ref().map_err(Mistake::clone)?;
         let mapped = self.presences.as_ref().map_err(Mistake::clone)?.0.contains_key(&account.agent);
-        let (agent, token) = match self.tokens.get(&account.agent) {
-            Some(token) => (account.agent.as_deref(), token),
-            None if mapped => {
-                let complaint = "is required, because the agent has a presence of its own";
-                return Err(Mistake::at(token_path(account.agent.as_deref()), complaint));
-            }
-            // The agent has left the config, and its queue is still draining.
-            None => (None, &self.tokens[&None]),
+        let own = self.tokens.get(&account.agent);
+        let complaint = "is required, because the agent has a presence of its own";
+        let may_write = if own.is_none() && mapped {
+            Err(Mistake::at(token_path(account.agent.as_deref()), complaint))
+        } else {
+            Ok(())
         };
         Ok(Access {
             endpoint: endpoint.clone(),
             timeout: *timeout,
-            token: token.clone()?,
-            token_path: token_path(agent),
+            token: own.unwrap_or(&self.tokens[&None]).clone()?,
+            token_path: token_path(own.and(account.agent.as_deref())),
+            may_write,
         })
+    }
+
+    /// Where agents have presences of their own, one without gets no recall: it would be another's memories.
+    pub fn recalls_for(&self, agent: Option<&str>) -> bool {
+        let is_placed = |Presences(presences): &Presences| {
+            presences.len() == 1 || agent.is_some_and(|agent| presences.contains_key(&Some(agent_key(agent))))
+        };
+        self.recall == Ok(true) && self.presences.as_ref().is_ok_and(is_placed)
     }
 
     pub fn secrets(&self) -> impl Iterator<Item = &str> {
@@ -152,6 +174,10 @@ impl MusubiConfig {
 }
 
 impl AccountId {
+    pub fn new(presence: String, agent: Option<&str>) -> Self {
+        Self { presence, agent: agent.map(agent_key) }
+    }
+
     pub fn queue(&self) -> String {
         match &self.agent {
             Some(agent) => format!("musubi/{}@{agent}", self.presence),
@@ -231,6 +257,7 @@ mod tests {
     fn route(agent: &str) -> Result<(String, String), Mistake> {
         let account = config().account_of(Some(agent))?;
         assert_eq!(AccountId::of_queue(&account.queue()).as_ref(), Some(&account));
+        config().access(&account)?.may_write?;
         Ok((account.queue(), config().access(&account)?.token.expose().to_owned()))
     }
 

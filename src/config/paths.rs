@@ -24,6 +24,11 @@ impl Paths {
         self.0.join("store.sqlite")
     }
 
+    /// Where the `openclaw-musubi` plugin kept its queue.
+    pub fn original_outbox(&self) -> PathBuf {
+        self.0.with_file_name("musubi").join("delivery-outbox.sqlite")
+    }
+
     pub fn lock(&self) -> PathBuf {
         self.0.join("lock")
     }

@@ -180,14 +180,14 @@ mod tests {
     #[test]
     fn a_mistake_costs_only_its_section() {
         let text = "[outbox]\nconcurency = 2\n[sessions]\nlimit = 5\n";
-        assert_eq!(mistakes(text), ["config.toml: outbox.concurency is not a setting; did you mean concurrency?"]);
+        assert_eq!(mistakes(text), ["config.toml: outbox.concurency is unknown; did you mean concurrency?"]);
         assert_eq!(Settings::parse(text).sessions.limit.get(), 5);
     }
 
     #[test]
     fn each_kind_of_mistake_is_named() {
         for (text, expected) in [
-            ("[stor]", "config.toml: stor is not a setting; did you mean store?"),
+            ("[stor]", "config.toml: stor is unknown; did you mean store?"),
             ("store.quota = 'lots'", "config.toml: store.quota must be a byte size string such as \"1 MiB\""),
             ("sessions.idle_after = 60", "config.toml: sessions.idle_after must be a duration such as \"30s\""),
             ("sessions.idle_after = '0s'", "config.toml: sessions.idle_after must be between 1ms and 10 years"),

@@ -24,7 +24,7 @@ impl Mistake {
 pub fn section<T: DeserializeOwned>(path: &str, value: &Value) -> Result<T, Mistake> {
     let empty = Value::Object(Map::new());
     if !value.is_object() && !value.is_null() {
-        return Err(Mistake::at(path, "must be a table of settings"));
+        return Err(Mistake::at(path, "must be a table of keys and values"));
     }
     serde_path_to_error::deserialize(if value.is_null() { &empty } else { value }).map_err(|error| {
         let path = match error.path().to_string().as_str() {
@@ -37,11 +37,14 @@ pub fn section<T: DeserializeOwned>(path: &str, value: &Value) -> Result<T, Mist
 
 /// Rewords serde's message, which quotes the offending value.
 fn complaint(message: &str) -> String {
+    if let Some(key) = message.strip_prefix("missing field `") {
+        return format!("needs {}", key.trim_end_matches('`'));
+    }
     let (found, expected) = message.rsplit_once(", expected ").unwrap_or((message, "something else"));
     match found.strip_prefix("unknown field `") {
         Some(key) => match nearest(key.trim_end_matches('`'), expected.split('`').skip(1).step_by(2)) {
-            Some(valid) => format!("is not a setting; did you mean {valid}?"),
-            None => "is not a setting".to_owned(),
+            Some(valid) => format!("is unknown; did you mean {valid}?"),
+            None => "is unknown".to_owned(),
         },
         None => match expected {
             "u8" | "u16" | "u32" | "u64" | "usize" => "must be a whole number".to_owned(),
@@ -75,12 +78,12 @@ mod tests {
 
     #[test]
     fn a_mistyped_key_is_answered_with_the_nearest() {
-        assert_eq!(mistake(json!({"baseURL": 1})), "core.baseURL is not a setting; did you mean baseUrl?");
+        assert_eq!(mistake(json!({"baseURL": 1})), "core.baseURL is unknown; did you mean baseUrl?");
     }
 
     #[test]
     fn a_wrong_value_is_never_quoted() {
         assert_eq!(mistake(json!({"timeoutMs": "s3cret, expected x"})), "core.timeoutMs must be a whole number");
-        assert_eq!(mistake(json!("s3cret")), "core must be a table of settings");
+        assert_eq!(mistake(json!("s3cret")), "core must be a table of keys and values");
     }
 }

@@ -1,6 +1,6 @@
 //! The control socket's transport: one JSON request per line, and one JSON answer per line.
 
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, ErrorKind, Write};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
@@ -8,11 +8,14 @@ use std::time::Duration;
 
 use tokio::net::UnixListener;
 
-use crate::api::{Error, Reply, Request};
+use crate::api::{Error, ErrorCode, Reply, Request};
+use crate::config::paths::Paths;
 
 /// The longest path that every platform takes as a socket's address.
 const MAX_ADDRESS_BYTES: usize = 103;
-const ANSWER_TIMEOUT: Duration = Duration::from_secs(15);
+const CONTROL_TIMEOUT: Duration = Duration::from_secs(10);
+/// Longer than the slowest doctor.
+const WORK_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub type Answer = Result<Reply, Error>;
 
@@ -24,14 +27,30 @@ pub fn listen(socket: &Path) -> io::Result<UnixListener> {
     Ok(listener)
 }
 
-/// Asks the runtime that listens at `socket`, and blocks until it answers.
-pub fn ask(socket: &Path, request: &Request) -> io::Result<Answer> {
+/// Asks the runtime that owns `state_dir`, and blocks until it answers. The outer error means that none did.
+pub fn ask(state_dir: &Path, request: &Request) -> Result<Answer, Error> {
+    let socket = Paths::under(state_dir).socket();
+    exchange(&socket, request).map_err(|error| {
+        let (code, why) = match error.kind() {
+            ErrorKind::NotFound | ErrorKind::ConnectionRefused => {
+                (ErrorCode::NotFound, "the Gateway is not running, or has no Clawherd plugin enabled")
+            }
+            ErrorKind::PermissionDenied => (ErrorCode::Forbidden, "it belongs to another user"),
+            ErrorKind::WouldBlock | ErrorKind::TimedOut => (ErrorCode::Interrupted, "it did not answer in time"),
+            ErrorKind::InvalidData => (ErrorCode::Invalid, "it is another version of Clawherd than this command"),
+            _ => (ErrorCode::Interrupted, "the connection broke"),
+        };
+        code.because(format!("no runtime answers at {}: {why}", socket.display()))
+    })
+}
+
+fn exchange(socket: &Path, request: &Request) -> io::Result<Answer> {
     let mut stream = by_short_path(socket, |path| UnixStream::connect(path))?;
-    stream.set_read_timeout(Some(ANSWER_TIMEOUT))?;
+    stream.set_read_timeout(Some(if request.is_control() { CONTROL_TIMEOUT } else { WORK_TIMEOUT }))?;
     stream.write_all(format!("{}\n", serde_json::to_string(request)?).as_bytes())?;
     let mut line = String::new();
     if BufReader::new(stream).read_line(&mut line)? == 0 {
-        return Err(io::ErrorKind::UnexpectedEof.into());
+        return Err(ErrorKind::UnexpectedEof.into());
     }
     Ok(serde_json::from_str(&line)?)
 }

@@ -54,7 +54,9 @@ impl HttpClient {
     }
 
     pub async fn send(&self, request: Request) -> Result<Response, NoReply> {
-        let mut reply = self.build(request).send().await.map_err(|error| self.no_reply(error))?;
+        let timeout = request.deadline.map_or(self.timeout, |deadline| deadline.min(self.timeout));
+        let mut reply =
+            self.build(request).timeout(timeout).send().await.map_err(|error| self.no_reply(error, timeout))?;
         let number = |name| reply.headers().get(name)?.to_str().ok()?.parse().ok();
         let mut response = Response {
             status: reply.status().as_u16(),
@@ -64,7 +66,7 @@ impl HttpClient {
             ..Response::default()
         };
         let mut body = Vec::new();
-        while let Some(chunk) = reply.chunk().await.map_err(|error| self.no_reply(error))? {
+        while let Some(chunk) = reply.chunk().await.map_err(|error| self.no_reply(error, timeout))? {
             if body.len() + chunk.len() > MAX_REPLY_BYTES {
                 let message = format!("the reply from {} is larger than {} MiB", self.peer, MAX_REPLY_BYTES >> 20);
                 return Err(NoReply { maybe_sent: true, message });
@@ -84,8 +86,9 @@ impl HttpClient {
         let method = match request.method {
             Method::Get => reqwest::Method::GET,
             Method::Post => reqwest::Method::POST,
+            Method::Delete => reqwest::Method::DELETE,
         };
-        let mut builder = self.client.request(method, url).timeout(self.timeout);
+        let mut builder = self.client.request(method, url);
         builder = builder.header("x-request-id", uuid::Uuid::new_v4().to_string());
         for (name, value) in request.headers {
             builder = builder.header(name, value);
@@ -96,13 +99,13 @@ impl HttpClient {
         }
     }
 
-    fn no_reply(&self, error: reqwest::Error) -> NoReply {
+    fn no_reply(&self, error: reqwest::Error, timeout: Duration) -> NoReply {
         let (peer, error) = (&self.peer, error.without_url());
         let maybe_sent = !error.is_connect() && !error.is_builder();
         let message = if !maybe_sent {
             format!("cannot connect to {peer}: {}", root_cause(&error))
         } else if error.is_timeout() {
-            format!("no reply from {peer} within {}", roughly(self.timeout))
+            format!("no reply from {peer} within {}", roughly(timeout))
         } else {
             format!("the connection to {peer} broke: {}", root_cause(&error))
         };

@@ -62,6 +62,11 @@ impl Flow {
         self.outage.is_some()
     }
 
+    /// A wait that the service asked for still holds.
+    pub fn probe_now(&mut self, now: Instant) {
+        self.outage = self.outage.map(|(since, _)| (since, now));
+    }
+
     pub fn succeeded(&mut self) {
         self.window = (self.window + 1).min(self.policy.concurrency);
         self.witnesses.clear();

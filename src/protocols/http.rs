@@ -11,6 +11,7 @@ use super::delivery::{Cause, Outcome, Setback};
 pub enum Method {
     Get,
     Post,
+    Delete,
 }
 
 #[derive(Debug, Clone)]
@@ -22,6 +23,8 @@ pub struct Request {
     pub headers: Vec<(&'static str, String)>,
     /// Sent as `application/json`.
     pub body: Option<Bytes>,
+    /// Shortens the client's timeout.
+    pub deadline: Option<Duration>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -45,7 +48,7 @@ pub struct NoReply {
 impl Request {
     pub fn new(method: Method, segments: &[&str]) -> Self {
         let segments = segments.iter().map(|&segment| segment.to_owned()).collect();
-        Self { method, segments, query: Vec::new(), headers: Vec::new(), body: None }
+        Self { method, segments, query: Vec::new(), headers: Vec::new(), body: None, deadline: None }
     }
 
     pub fn post(segments: &[&str], body: impl Into<Bytes>) -> Self {

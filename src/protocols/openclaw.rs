@@ -18,6 +18,11 @@ pub fn is_cron_session(key: &str) -> bool {
     next_is(Some("agent")) && next_is(None) && next_is(Some("cron")) && next_is(None)
 }
 
+/// Whether the host wrote this prompt, rather than a person.
+pub fn is_machine_prompt(words: &str, trigger: Option<&str>) -> bool {
+    words == HEARTBEAT_PROMPT || MACHINE_PROMPTS.contains(&words) || matches!(trigger, Some("heartbeat" | "memory"))
+}
+
 /// Whether a reply is only a token that tells the host to deliver nothing.
 pub fn is_silent_reply(text: &str) -> bool {
     let mut words = text.split_whitespace().map(|word| word.trim_matches(|c: char| c.is_ascii_punctuation()));
@@ -30,7 +35,7 @@ pub fn own_words(prompt: &str) -> Cow<'_, str> {
         let pattern = [
             r"\[[A-Z][a-z]{2} [0-9]{4}-[0-9]{2}-[0-9]{2} [0-9]{2}:[0-9]{2}[^\]\n]*\]",
             r"Delivery: [^\n]*`message` tool[^\n]*\n",
-            r"(?s:<musubi_memory>\n.*?\n</musubi_memory>)",
+            r"(?s:<musubi_memory>.*?</musubi_memory>)",
             r"(?s:Context:\n<active_memory_plugin>\n.*?\n</active_memory_plugin>)",
             r"(?s:<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>.*?<<<END_OPENCLAW_INTERNAL_CONTEXT>>>)",
         ];

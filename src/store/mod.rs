@@ -4,11 +4,12 @@
 //! - A job's reply follows its synced commit. Whatever has queued meanwhile commits together.
 //! - Jobs run in the order they were handed in, each as a whole or not at all.
 //! - A queue's [`Gauge`] is published before the reply of the job that changed it.
-//! - Nothing undelivered is deleted, except by an operator's `queue discard`.
+//! - Nothing undelivered is deleted, except by an operator's `queue discard` or an agent's `musubi_forget`.
 
 mod gauge;
 mod jobs;
 pub mod lock;
+pub mod original_outbox;
 pub mod outbox;
 pub mod registry;
 pub mod repair;

@@ -25,6 +25,34 @@ pub enum Enqueued {
     Clash,
 }
 
+/// How an item differs from an ordinary new one.
+#[derive(Default)]
+pub struct Arrival<'a> {
+    /// What makes a repeat the same item, if not its whole payload.
+    pub fingerprint: Option<&'a str>,
+    /// It is kept for the operator from the start, for this reason.
+    pub blocked_for: Option<&'a str>,
+    /// It may have been sent already. This is the courier's note.
+    pub in_doubt: Option<&'a str>,
+}
+
+/// What has become of an item.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Fate {
+    Queued {
+        sending: bool,
+        failures: u32,
+    },
+    /// The receipt of a cancelled item is empty.
+    Delivered {
+        receipt: String,
+    },
+    Blocked {
+        reason: String,
+    },
+    Unknown,
+}
+
 /// What an outbox must know of an item to judge its attempt.
 #[derive(Debug, Clone)]
 pub struct Claim {
@@ -68,23 +96,19 @@ fn short_hash(parts: &[&str]) -> ShortHash {
     *hash.first_chunk().expect("SHA-256 has 32 bytes")
 }
 
-fn identity(queue: &str, key: &str) -> ShortHash {
+pub(super) fn identity(queue: &str, key: &str) -> ShortHash {
     short_hash(&[queue, "\0", key])
 }
 
 impl Tx<'_> {
     pub fn enqueue(&mut self, item: &NewItem) -> Result<Enqueued, Error> {
-        self.add(item, None)
+        self.enqueue_as(item, Arrival::default())
     }
 
-    /// Adds an item that only the operator can release.
-    pub fn enqueue_blocked(&mut self, item: &NewItem, reason: &str) -> Result<Enqueued, Error> {
-        self.add(item, Some(reason))
-    }
-
-    fn add(&mut self, item: &NewItem, blocked_for: Option<&str>) -> Result<Enqueued, Error> {
+    pub fn enqueue_as(&mut self, item: &NewItem, arrival: Arrival) -> Result<Enqueued, Error> {
+        let Arrival { fingerprint, blocked_for, in_doubt } = arrival;
         let NewItem { queue, key, lane, payload } = item;
-        let (identity, digest) = (identity(queue, key), short_hash(&[payload]));
+        let (identity, digest) = (identity(queue, key), short_hash(&[fingerprint.unwrap_or(payload)]));
         let known = self.first(
             "SELECT digest FROM outbox WHERE identity = ?1 UNION ALL SELECT digest FROM receipts WHERE identity = ?1",
             [identity],
@@ -96,15 +120,26 @@ impl Tx<'_> {
         self.check_quota(queue, payload.len())?;
         let state = if blocked_for.is_some() { "blocked" } else { self.state_on_joining(queue, lane.as_deref())? };
         let id = self.insert(
-            "INSERT INTO outbox (queue, key, lane, state, digest, bytes, created_at, due_at, last_error, identity)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?7, ?8, ?9)",
-            params![queue, key, lane, state, digest, payload.len(), self.now, blocked_for, identity],
+            "INSERT INTO outbox (queue, key, lane, state, digest, bytes, created_at, due_at, last_error, identity, in_doubt, note)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?7, ?8, ?9, ?10 IS NOT NULL, ?10)",
+            params![queue, key, lane, state, digest, payload.len(), self.now, blocked_for, identity, in_doubt],
         )?;
         self.execute("INSERT INTO payloads VALUES (?, ?)", params![id, payload])?;
         let tally = self.tally(queue);
         tally.bytes += payload.len() as i64;
         *(if blocked_for.is_some() { &mut tally.blocked } else { &mut tally.depth }) += 1;
         Ok(Enqueued::New)
+    }
+
+    pub fn fate(&self, queue: &str, key: &str) -> Result<Fate, Error> {
+        let sql = "SELECT state, failures, coalesce(last_error, '') FROM outbox WHERE identity = ?1
+                   UNION ALL SELECT 'delivered', 0, receipt FROM receipts WHERE identity = ?1";
+        let row: Option<(String, u32, String)> = self.first(sql, [identity(queue, key)], |row| row.try_into())?;
+        Ok(row.map_or(Fate::Unknown, |(state, failures, text)| match &*state {
+            "delivered" => Fate::Delivered { receipt: text },
+            "blocked" => Fate::Blocked { reason: text },
+            _ => Fate::Queued { sending: state == "sending", failures },
+        }))
     }
 
     fn check_quota(&self, queue: &str, bytes: usize) -> Result<(), Error> {
@@ -194,17 +229,16 @@ impl Tx<'_> {
             Settlement::Delivered { receipt } => {
                 tally.depth -= 1;
                 tally.delivered = true;
-                let sql = "INSERT INTO receipts SELECT identity, digest, ?, ? FROM outbox WHERE id = ?";
-                self.execute(sql, params![receipt, self.now, id])?;
+                self.keep_receipt(id, receipt)?;
                 self.erase(&queue, id)?;
             }
             Settlement::Blocked { reason, in_doubt } => {
                 tally.depth -= 1;
                 tally.blocked += 1;
                 self.execute(
-                    "UPDATE outbox SET state = 'blocked', in_doubt = ?, failures = failures + 1, last_error = ?
+                    "UPDATE outbox SET state = 'blocked', in_doubt = ?, failures = failures + 1, last_error = ?, due_at = ?
                      WHERE id = ?",
-                    params![in_doubt, reason, id],
+                    params![in_doubt, reason, self.now, id],
                 )?;
             }
             Settlement::Again { due_at, in_doubt, note, failure } => {
@@ -222,10 +256,20 @@ impl Tx<'_> {
                 return Ok(());
             }
         }
-        if let Some(next) = lane.map(|lane| self.head_of_lane(&queue, &lane)).transpose()?.flatten() {
+        self.advance_lane(&queue, lane.as_deref())
+    }
+
+    /// After the item whose turn it was has left the lane.
+    pub(super) fn advance_lane(&self, queue: &str, lane: Option<&str>) -> Result<(), Error> {
+        if let Some(next) = lane.map(|lane| self.head_of_lane(queue, lane)).transpose()?.flatten() {
             self.execute("UPDATE outbox SET state = 'ready' WHERE id = ?", [next])?;
         }
         Ok(())
+    }
+
+    pub(super) fn keep_receipt(&self, id: u64, receipt: &str) -> Result<(), Error> {
+        let sql = "INSERT INTO receipts SELECT identity, digest, ?, ? FROM outbox WHERE id = ?";
+        self.execute(sql, params![receipt, self.now, id]).map(drop)
     }
 
     /// Counts a crash against the item whose attempt caused it, and blocks it once it has `limit` of them.

@@ -1,14 +1,59 @@
-//! The operator's view of undelivered items.
+//! Looking at undelivered items, and taking them out of line.
 
 use rusqlite::{Row, params};
 
 use super::Tx;
+use super::outbox::identity;
 use crate::api::{Error, ErrorCode, ItemState, ListQueue, QueuePage, QueuedItem, ShownItem};
+use crate::clock::Millis;
+use crate::protocols::delivery::Parcel;
 
 const PAGE: usize = 500;
 const COLUMNS: &str = "id, queue, key, state, failures, bytes, created_at, last_error";
 
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Cancelled {
+    NeverSent,
+    MaybeSent,
+    /// Nothing was changed, in this case and the next.
+    BeingSent,
+    NotQueued,
+}
+
 impl Tx<'_> {
+    /// Withdraws an item. An empty receipt stays, so that it is not queued again.
+    pub fn cancel(&mut self, queue: &str, key: &str) -> Result<Cancelled, Error> {
+        let sql = "SELECT id, state, in_doubt, lane FROM outbox WHERE identity = ?";
+        let row: Option<(u64, String, bool, Option<String>)> =
+            self.first(sql, [identity(queue, key)], |row| row.try_into())?;
+        let Some((id, state, in_doubt, lane)) = row else { return Ok(Cancelled::NotQueued) };
+        match &*state {
+            "sending" => return Ok(Cancelled::BeingSent),
+            "blocked" => self.tally(queue).blocked -= 1,
+            _ => self.tally(queue).depth -= 1,
+        }
+        self.keep_receipt(id, "")?;
+        self.erase(queue, id)?;
+        self.advance_lane(queue, lane.as_deref().filter(|_| state == "ready"))?;
+        Ok(if in_doubt { Cancelled::MaybeSent } else { Cancelled::NeverSent })
+    }
+
+    /// A page of a queue's items with their payloads, from the one after the id `after`.
+    pub fn scan(&self, queue: &str, after: u64) -> Result<Vec<(u64, Parcel)>, Error> {
+        // The plus keeps SQLite on the ids; by the queue's index, each page would sort the whole queue.
+        let sql = "SELECT id, key, payload, in_doubt, note FROM outbox JOIN payloads USING (id)
+                   WHERE +queue = ? AND id > ? ORDER BY id LIMIT ?";
+        self.all(sql, params![queue, after, PAGE], |row| {
+            let (id, key, payload, in_doubt, note) = row.try_into()?;
+            Ok((id, Parcel { key, payload, in_doubt, note }))
+        })
+    }
+
+    pub fn blocked_since(&self, queue: &str, since: Millis) -> Result<u64, Error> {
+        let sql = "SELECT count(*) FROM outbox WHERE queue = ? AND state = 'blocked' AND due_at >= ?";
+        Ok(self.first(sql, params![queue, since], |row| row.get(0))?.unwrap_or_default())
+    }
+
     pub fn list(&self, filter: &ListQueue) -> Result<QueuePage, Error> {
         let sql =
             format!("SELECT {COLUMNS} FROM outbox WHERE id > ? AND (state = 'blocked' OR NOT ?) ORDER BY id LIMIT ?");

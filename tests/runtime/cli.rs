@@ -1,24 +1,11 @@
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::net::UnixStream;
-use std::path::Path;
-use std::process::Command;
 
 use clawherd::api::*;
 use clawherd_sandbox::{Effect, Fault};
 use serde_json::{Value, json};
 
 use crate::support::*;
-
-/// The exit code, and all that it printed.
-fn run(env: (&str, &Path), args: &str) -> (i32, String) {
-    let command = Command::new(env!("CARGO_BIN_EXE_clawherd")).env_clear().envs([env]).args(args.split(' ')).output();
-    let output = command.unwrap();
-    (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
-}
-
-fn clawherd(world: &World, args: &str) -> (i32, String) {
-    run(("OPENCLAW_STATE_DIR", world.dir.path()), args)
-}
 
 #[test]
 fn status_exits_with_the_state() {
@@ -93,5 +80,5 @@ fn the_socket_refuses_what_only_the_host_may_ask_and_survives_nonsense() {
         assert_eq!(ask(nonsense.into()), Err(ErrorCode::Invalid));
     }
     assert_eq!(ask(r#"{"method":"status","params":null}"#.into()), Ok(()));
-    assert_eq!(ask("x".repeat(100_000)), Err(ErrorCode::Invalid));
+    assert_eq!(ask("x".repeat(3 << 20)), Err(ErrorCode::Invalid));
 }

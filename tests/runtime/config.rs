@@ -43,7 +43,7 @@ fn a_mistyped_key_sends_nothing_and_loses_nothing() {
         let good = world.config.clone();
         world.reconfigure(|config| config[section][typo] = json!(1));
         world.call(turn(1));
-        let expected = format!("{ROOT}.{section}.{typo} is not a setting; did you mean {meant}?");
+        let expected = format!("{ROOT}.{section}.{typo} is unknown; did you mean {meant}?");
         assert_eq!(world.status().problems[0].message, expected);
         assert_eq!(world.routes(), [""; 0]);
 
@@ -109,7 +109,7 @@ fn a_mistake_in_config_toml_is_named_and_the_rest_runs() {
     let world = World::with("store.qouta = '1 MiB'");
     world.call(turn(1));
     world.until_delivered(OUTBOX, 1);
-    assert_eq!(world.status().problems[0].message, "config.toml: store.qouta is not a setting; did you mean quota?");
+    assert_eq!(world.status().problems[0].message, "config.toml: store.qouta is unknown; did you mean quota?");
 }
 
 #[test]

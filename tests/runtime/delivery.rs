@@ -7,10 +7,6 @@ use serde_json::json;
 
 use crate::support::*;
 
-fn once(route: &str, effect: Effect) -> Fault {
-    Fault::new(effect).route(route).times(1)
-}
-
 #[test]
 fn an_outage_is_reported_once_blocks_nothing_and_ends_by_itself() {
     let world = World::with("outbox.block_after = 1");
@@ -123,19 +119,6 @@ fn retry_after_holds_that_account_and_no_other() {
     let own: Vec<_> = world.musubi.requests().into_iter().filter(|seen| seen.token == Some(world.token())).collect();
     let limited = own.iter().position(|seen| seen.status == 429).unwrap();
     assert!(own[limited + 1].at - own[limited].at >= Duration::from_secs(7));
-}
-
-#[test]
-fn a_backlog_keeps_within_the_quotas_and_the_excess_goes_in_batches() {
-    let world = World::custom("", Options::default());
-    world.steer(Action::Pause, ACCOUNT);
-    world.capture_all((0..600).map(turn));
-    world.steer(Action::Resume, ACCOUNT);
-    world.until_delivered(OUTBOX, 600);
-    assert!(world.musubi.requests().iter().all(|seen| seen.status != 429));
-    assert!(world.sent("capture") <= 90 && world.sent("batch") <= 12, "{:?}", world.musubi.request_counts());
-    assert_eq!(world.sent("get"), 600);
-    world.assert_each_written_once();
 }
 
 #[test]

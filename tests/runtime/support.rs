@@ -1,10 +1,12 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use clawherd::api::*;
 use clawherd::{Host, Runtime, Stop};
 use clawherd_sandbox::musubi::{Musubi, Options};
+use clawherd_sandbox::{Effect, Fault};
 use futures_executor::block_on;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -116,6 +118,21 @@ impl World {
         }
     }
 
+    /// The tool's text, as an error if it is one.
+    pub fn tool_as(&self, agent: &str, tool: &str, arguments: Value) -> Result<String, String> {
+        let caller = Caller { agent_id: Some(agent.into()), ..Caller::default() };
+        let output = self.call(UseTool { caller, tool: tool.into(), call_id: "call-1".into(), arguments });
+        if output.is_error { Err(output.text) } else { Ok(output.text) }
+    }
+
+    pub fn tool(&self, tool: &str, arguments: Value) -> Result<String, String> {
+        self.tool_as("main", tool, arguments)
+    }
+
+    pub fn seed(&self, namespace: &str, content: &str) -> String {
+        self.musubi.seed(json!({"namespace": namespace, "content": content}))
+    }
+
     pub fn steer(&self, action: Action, path: &str) -> Vec<String> {
         self.call(Steer { action, path: path.into() }).paths
     }
@@ -208,6 +225,26 @@ pub fn said(name: &str, question: &str, answer: &str) -> TurnEnded {
 
 pub fn rins_turn(name: impl ToString) -> TurnEnded {
     TurnEnded { agent_id: Some("rin".into()), ..turn(name) }
+}
+
+pub fn once(route: &str, effect: Effect) -> Fault {
+    Fault::new(effect).route(route).times(1)
+}
+
+/// The `clawherd` command's exit code, and all that it printed.
+pub fn run(env: (&str, &Path), args: &str) -> (i32, String) {
+    let command = Command::new(env!("CARGO_BIN_EXE_clawherd")).env_clear().envs([env]).args(args.split(' ')).output();
+    let output = command.unwrap();
+    (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+}
+
+pub fn clawherd(world: &World, args: &str) -> (i32, String) {
+    run(("OPENCLAW_STATE_DIR", world.dir.path()), args)
+}
+
+#[track_caller]
+pub fn assert_says(text: &str, part: &str) {
+    assert!(text.contains(part), "{text:?} lacks {part:?}");
 }
 
 fn poll<T>(mut probe: impl FnMut() -> Option<T>) -> Option<T> {

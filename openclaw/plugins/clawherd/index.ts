@@ -6,7 +6,7 @@ const plugin: PluginEntry = {
   name: "Clawherd",
   register(api: Api): void {
     if (!isLive(api)) return;
-    const call = attach(api, "clawherd", "clawherd-runtime");
+    const { call } = attach(api, "clawherd", "clawherd-runtime");
     registerRpc(api, "clawherd.status", "read", (authority) => call("status", null, authority));
   },
 };

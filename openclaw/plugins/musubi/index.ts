@@ -1,6 +1,8 @@
-import { isIncognitoSessionKey } from "openclaw/plugin-sdk/routing";
-import { type Api, type PluginEntry, attach, isLive } from "../../core/plugin.ts";
+import { type Api, type PluginEntry, attach, callerOf, isLive } from "../../core/plugin.ts";
 import { transcriptEnd } from "../../core/transcript.ts";
+import { registerCli, registerCommands } from "./commands.ts";
+import { memoryRuntime } from "./manager.ts";
+import { PROMPT_SECTION, TOOLS } from "./tools.generated.ts";
 
 const plugin: PluginEntry = {
   id: "musubi",
@@ -8,19 +10,54 @@ const plugin: PluginEntry = {
   kind: "memory",
   register(api: Api): void {
     if (!isLive(api)) return;
-    const call = attach(api, "musubi", "musubi-memory");
+    const runtime = attach(api, "musubi", "musubi-memory");
+    const { call } = runtime;
+
+    api.registerMemoryCapability({ promptBuilder: () => [...PROMPT_SECTION], runtime: memoryRuntime(runtime) });
+    registerCommands(api, runtime);
+    registerCli(api, runtime);
+
+    for (const { name, description, parameters } of TOOLS) {
+      api.registerTool(
+        (context) => ({
+          name,
+          label: name,
+          description,
+          parameters,
+          async execute(callId, args) {
+            const request = { caller: callerOf(context), tool: name, callId, arguments: args as null };
+            const { text, isError } = await call("useTool", request);
+            return {
+              content: [{ type: "text", text }],
+              details: { status: isError ? "error" : "ok" },
+              ...(isError && { isError }),
+            };
+          },
+        }),
+        { name },
+      );
+    }
 
     // The host does not wait for this hook, so the turn is handed over before the first await.
     api.on("agent_end", async (event, context): Promise<void> => {
-      await call("turnEnded", {
-        sessionKey: context.sessionKey ?? null,
-        agentId: context.agentId ?? null,
-        runId: event.runId ?? context.runId ?? null,
-        trigger: context.trigger ?? null,
-        incognito: isIncognitoSessionKey(context.sessionKey),
-        messages: transcriptEnd(event.messages),
-      });
+      const { agentId, sessionKey, incognito } = callerOf(context);
+      const runId = event.runId ?? context.runId ?? null;
+      const messages = transcriptEnd(event.messages);
+      await call("turnEnded", { agentId, sessionKey, incognito, runId, trigger: context.trigger ?? null, messages });
     });
+
+    // The host waits for this one before every prompt, so it is there only when asked for.
+    if ((api.pluginConfig as { recall?: { enabled?: unknown } } | undefined)?.recall?.enabled) {
+      api.on("before_prompt_build", async (event, context) => {
+        const request = {
+          caller: callerOf(context),
+          prompt: event.currentUserMessage ?? event.prompt,
+          trigger: context.trigger ?? null,
+        };
+        const prependContext = await call("recall", request);
+        return prependContext === null ? undefined : { prependContext };
+      });
+    }
   },
 };
 

@@ -24,8 +24,21 @@ pub(super) fn plane(namespace: &str) -> &str {
     namespace.rsplit_once('/').map_or(namespace, |(_, plane)| plane)
 }
 
+/// A KSUID, as the core makes them: 32 bits of seconds and 128 random ones, in base 62.
 pub(super) fn new_id() -> String {
-    std::iter::repeat_with(fastrand::alphanumeric).take(27).collect()
+    const DIGITS: &[u8; 62] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+    let mut words = [(); 5].map(|()| fastrand::u32(..));
+    words[0] = (epoch(SystemTime::now()) - 1.4e9) as u32;
+    let mut id = [0; 27];
+    for digit in id.iter_mut().rev() {
+        let mut remainder = 0;
+        for word in &mut words {
+            let dividend = remainder << 32 | u64::from(*word);
+            (*word, remainder) = ((dividend / 62) as u32, dividend % 62);
+        }
+        *digit = DIGITS[remainder as usize];
+    }
+    id.map(char::from).iter().collect()
 }
 
 pub(super) fn epoch(time: SystemTime) -> f64 {

@@ -113,8 +113,17 @@ impl Card {
         !self.report.lock().troubles.is_empty()
     }
 
+    /// The worst of what has been raised.
+    pub fn trouble(&self) -> Option<Trouble> {
+        self.report.lock().troubles.values().max_by_key(|trouble| trouble.state).cloned()
+    }
+
     pub fn is_parked(&self) -> bool {
         self.report.lock().troubles.values().any(|trouble| trouble.state == ActorState::Parked)
+    }
+
+    pub fn last_error(&self) -> Option<LastError> {
+        self.report.lock().last_error.clone()
     }
 
     pub fn failed(&self, message: impl Into<String>) {
@@ -134,6 +143,10 @@ impl Card {
 
     pub fn count(&self, counter: impl Into<Cow<'static, str>>) {
         *self.report.lock().counters.entry(counter.into()).or_default() += 1;
+    }
+
+    pub fn reset(&self, counter: &str) {
+        self.report.lock().counters.remove(counter);
     }
 
     pub fn set_activity(&self, activity: Option<&'static str>) {

@@ -67,19 +67,13 @@ impl Control {
     fn report_health(&mut self) {
         let problems = self.node.tree.board.status().problems;
         for plugin in Plugin::ALL {
-            let failure = problems.iter().find(|problem| concerns(plugin, problem));
+            let failure = problems.iter().find(|problem| problem.concerns(plugin));
             let failure = failure.map(|Problem { path, message, next }| format!("{path}: {message}; {next}"));
             if self.reported.insert(plugin, failure.clone()).as_ref() != Some(&failure) {
                 self.wiring.host.notify(Event::Health { plugin, failure });
             }
         }
     }
-}
-
-/// `clawherd` answers for everything, and any other plugin for all but the other plugins' subtrees.
-fn concerns(plugin: Plugin, problem: &Problem) -> bool {
-    let top = problem.path.split('/').next();
-    plugin == Plugin::Clawherd || Plugin::ALL.iter().all(|&other| other == plugin || top != Some(other.id()))
 }
 
 impl Actor for Control {

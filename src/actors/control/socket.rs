@@ -15,7 +15,7 @@ use crate::api::{Authority, ErrorCode, Request};
 use crate::net::control::{Answer, listen};
 
 const MAX_CONNECTIONS: usize = 64;
-const MAX_LINE_BYTES: u64 = 64 << 10;
+const MAX_LINE_BYTES: u64 = 2 << 20;
 /// A silent client gives up its place after this long.
 const CLIENT_TIMEOUT: Duration = Duration::from_secs(5);
 

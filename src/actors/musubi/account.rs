@@ -1,18 +1,25 @@
-//! One presence under one token: the unit that is parked, paused and reconfigured.
+//! One presence under one token: the unit that is parked, paused and reconfigured. Its actor makes the requests that
+//! somebody is waiting for, and its outbox all others.
 
+use std::rc::Rc;
 use std::sync::Arc;
 
-use actix::{Actor, Context};
+use actix::{Actor, Context, Handler, Message, ResponseActFuture, WrapFuture};
 use parking_lot::Mutex;
 
 use super::client::{Client, SharedQuotas};
 use super::courier::MusubiCourier;
-use crate::actors::board::Trouble;
 use crate::actors::outbox::Outbox;
 use crate::actors::supervision::{Link, Node, Role, Thread, Worker};
 use crate::config::Mistake;
 use crate::config::musubi::Access;
+use crate::protocols::http::{NoReply, Request, Response};
+use crate::protocols::musubi::quota::Bucket;
 use crate::store::Store;
+
+const MAX_OPEN_EXCHANGES: usize = 256;
+
+pub type MusubiOutbox = Link<Outbox<MusubiCourier>>;
 
 /// What the account's actors read at the start of each life.
 #[derive(Clone)]
@@ -24,15 +31,13 @@ pub struct Credentials {
 pub struct Account {
     pub name: String,
     pub link: Link<AccountActor>,
+    pub outbox: MusubiOutbox,
     credentials: Arc<Mutex<Credentials>>,
 }
 
-pub struct AccountActor;
-
-impl Credentials {
-    fn client(&self) -> Result<Client, Trouble> {
-        Ok(Client::new(&self.access.clone()?, self.quotas.clone())?)
-    }
+pub struct AccountActor {
+    node: Arc<Node>,
+    client: Rc<Client>,
 }
 
 impl Account {
@@ -46,16 +51,20 @@ impl Account {
     ) -> Self {
         let credentials = Arc::new(Mutex::new(credentials));
         let current = credentials.clone();
-        let link = group.spawn(&name, Role::Boundary, thread, move |_| {
-            current.lock().access.clone()?;
-            Ok(AccountActor)
+        let link = group.spawn(&name, Role::Boundary, thread, move |node| {
+            let Credentials { access, quotas } = current.lock().clone();
+            let client = Client::new(&access?, quotas)?;
+            node.card.allow_errands(client.timeout);
+            Ok(AccountActor { node: node.clone(), client: Rc::new(client) })
         });
         let current = credentials.clone();
-        Outbox::spawn(&link.node, ("outbox", Role::Part), thread, store, queue, move || {
-            let credentials = current.lock().clone();
-            credentials.client().map(MusubiCourier::new)
+        let outbox = Outbox::spawn(&link.node, ("outbox", Role::Part), thread, store, queue, move || {
+            let Credentials { access, quotas } = current.lock().clone();
+            let access = access?;
+            access.may_write.clone()?;
+            Ok(MusubiCourier::new(Client::new(&access, quotas)?))
         });
-        Self { name, link, credentials }
+        Self { name, link, outbox, credentials }
     }
 
     pub fn credentials(&self) -> Credentials {
@@ -77,3 +86,36 @@ impl Actor for AccountActor {
 }
 
 impl Worker for AccountActor {}
+
+/// One request and its reply. `bucket` is the quota that it spends, if we follow that one.
+#[derive(Debug, Clone)]
+pub struct Exchange {
+    pub bucket: Option<Bucket>,
+    pub request: Request,
+}
+
+impl Message for Exchange {
+    type Result = Result<Response, NoReply>;
+}
+
+impl Handler<Exchange> for AccountActor {
+    type Result = ResponseActFuture<Self, Result<Response, NoReply>>;
+
+    fn handle(&mut self, Exchange { bucket, request }: Exchange, _: &mut Context<Self>) -> Self::Result {
+        let (card, client) = (self.node.card.clone(), self.client.clone());
+        let exchange = async move {
+            let busy =
+                || NoReply { maybe_sent: false, message: format!("{MAX_OPEN_EXCHANGES} requests are under way") };
+            let _errand = card.errands.wait_within(MAX_OPEN_EXCHANGES).ok_or_else(busy)?;
+            let reply = client.send(bucket, request).await;
+            match &reply {
+                Ok(response) if response.is_success() => card.succeeded(),
+                Ok(response) if response.status == 404 => {}
+                Ok(response) => card.failed(client.judge().setback("request of a tool", response).message),
+                Err(no_reply) => card.failed(&no_reply.message),
+            }
+            reply
+        };
+        Box::pin(exchange.into_actor(self))
+    }
+}

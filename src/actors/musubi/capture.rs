@@ -9,7 +9,7 @@ use actix::{Context, Handler, Message};
 use super::Musubi;
 use crate::actors::sessions::{Session, Sessions};
 use crate::api::registry::NewItem;
-use crate::api::{Captured, Error, ErrorCode, SkipReason, TurnEnded};
+use crate::api::{Captured, Error, SkipReason, TurnEnded};
 use crate::config::Mistake;
 use crate::config::musubi::{AccountId, MusubiConfig};
 use crate::protocols::musubi::memory::Frozen;
@@ -27,7 +27,7 @@ pub enum Uncaptured {
 
 impl From<Mistake> for Uncaptured {
     fn from(mistake: Mistake) -> Self {
-        Self::Obstructed(ErrorCode::Unavailable.because(mistake.to_string()))
+        Self::Obstructed(mistake.into())
     }
 }
 

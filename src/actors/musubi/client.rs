@@ -58,7 +58,7 @@ impl Client {
     }
 
     pub async fn write<T: DeserializeOwned>(&self, place: Reservation, request: Request) -> Result<T, Outcome> {
-        self.judge().written(&self.send(Some(place.bucket), request).await.map_err(NoReply::outcome)?)
+        self.judge().written("capture", &self.send(Some(place.bucket), request).await.map_err(NoReply::outcome)?)
     }
 
     pub async fn send(&self, bucket: Option<Bucket>, request: Request) -> Result<Response, NoReply> {

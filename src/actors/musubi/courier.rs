@@ -14,9 +14,9 @@ use crate::actors::outbox::Courier;
 use crate::clock::{self, Millis};
 use crate::protocols::delivery::{Cause, Load, Outcome, Parcel, Setback};
 use crate::protocols::musubi::batch::{BatchSize, Progress, accepted_note, batch_tag};
-use crate::protocols::musubi::memory::{Memory, delivery_tag};
+use crate::protocols::musubi::memory::Memory;
 use crate::protocols::musubi::quota::Bucket;
-use crate::protocols::musubi::wire::{self, Accepted, AcceptedBatch, Receipt, Retrieved, Stored};
+use crate::protocols::musubi::wire::{self, Accepted, AcceptedBatch, Lookup, Stored, Tagged};
 
 /// More would only queue at the core's embedder, and time out there.
 const BATCHES_AT_ONCE: usize = 2;
@@ -51,8 +51,7 @@ impl Courier for MusubiCourier {
 
     async fn deliver(&self, ticket: Ticket, parcels: &[Parcel]) -> Vec<Outcome> {
         let for_all = |outcome: Outcome| vec![outcome; parcels.len()];
-        let Ok(memories) = parcels.iter().map(|p| serde_json::from_str(&p.payload)).collect::<Result<Vec<Memory>, _>>()
-        else {
+        let Some(memories) = parcels.iter().map(|p| Memory::parse(&p.payload)).collect::<Option<Vec<_>>>() else {
             return for_all(refusal_of_some(parcels, "the queued item is not a memory".into()));
         };
         let items: Vec<_> = parcels.iter().zip(&memories).map(|(parcel, memory)| Item { parcel, memory }).collect();
@@ -75,7 +74,7 @@ impl Courier for MusubiCourier {
     }
 
     fn longest_attempt(&self) -> Duration {
-        self.client.timeout * (2 + Load::MOST_ITEMS.div_ceil(READS_AT_ONCE) as u32)
+        self.client.timeout * (2 * Load::MOST_ITEMS.div_ceil(READS_AT_ONCE) as u32)
     }
 }
 
@@ -111,8 +110,8 @@ impl MusubiCourier {
 
     async fn verify(&self, item: &Item<'_>, object_id: &str) -> Outcome {
         let setback = match self.read_back(item.memory, object_id).await {
-            Ok(row) if row.object_id == object_id && row.holds(item.memory, &item.parcel.key) => {
-                return Outcome::Delivered { receipt: row.object_id };
+            Ok(row) if row.object_id == object_id && row.holds(item.memory) => {
+                return row.delivered();
             }
             Ok(_) => Cause::Failed.because("the row that Musubi returned is not the memory that was sent"),
             Err(setback) => setback,
@@ -129,26 +128,29 @@ impl MusubiCourier {
         if let Progress::Batched { tag, sent_at } = progress {
             return self.find_batch(items, tag, sent_at).await;
         }
-        let mut outcomes = Vec::new();
-        for item in items {
-            outcomes.push(match progress {
-                Progress::Accepted(object_id) => self.verify(item, object_id).await,
-                _ => self.find_one(item).await?,
-            });
-        }
-        Ok(outcomes)
+        let ask = async |item| match progress {
+            Progress::Accepted(object_id) => Ok(self.verify(item, object_id).await),
+            Progress::Imported => self.find_one(item, Lookup::Absent).await,
+            _ => self.find_one(item, self.look_up(item).await?).await,
+        };
+        let answers = stream::iter(items).map(|item| ask(item)).buffered(READS_AT_ONCE);
+        Ok(answers.map(|answer| answer.unwrap_or_else(Outcome::Retry)).collect().await)
     }
 
-    /// Asks two witnesses, since the core can store a row and then die before it stores the receipt.
-    async fn find_one(&self, item: &Item<'_>) -> Result<Outcome, Setback> {
-        let receipt = self.look_up(item).await?;
-        if let Receipt::Found { object_id } = &receipt {
+    /// The tag is a second witness, since the core can store a row and then die before it stores the receipt.
+    async fn find_one(&self, item: &Item<'_>, receipt: Lookup) -> Result<Outcome, Setback> {
+        if let Lookup::Found { object_id } = &receipt {
             return Ok(self.verify(item, object_id).await);
         }
-        Ok(match (self.search(item.memory, &delivery_tag(&item.parcel.key)).await?.first(), receipt) {
-            (Some(row), _) => self.verify(item, &row.object_id).await,
-            (None, Receipt::InFlight) => wire::still_in_flight(),
-            (None, Receipt::Conflict) => wire::key_conflict(),
+        Ok(match (self.search(item.memory, item.memory.delivery_tag()).await?.first(), receipt) {
+            // The tag is the key's, and other bytes have used the key, so only the same words will do.
+            (Some(found), Lookup::Conflict) => match self.read_back(item.memory, &found.object_id).await? {
+                row if row.content == item.memory.content => row.delivered(),
+                _ => wire::key_conflict(),
+            },
+            (Some(found), _) => self.verify(item, &found.object_id).await,
+            (None, Lookup::InFlight) => wire::still_in_flight(),
+            (None, Lookup::Conflict) => wire::key_conflict(),
             (None, _) => Outcome::Absent,
         })
     }
@@ -164,19 +166,19 @@ impl MusubiCourier {
         let found = self.search(memory, tag).await?;
         let reads = stream::iter(&found).map(|row| self.read_back(memory, &row.object_id));
         let rows: Vec<Stored> = reads.buffered(READS_AT_ONCE).try_collect().await?;
-        let outcome = |item: &Item| match rows.iter().find(|row| row.holds(item.memory, &item.parcel.key)) {
-            Some(row) => Outcome::Delivered { receipt: row.object_id.clone() },
+        let outcome = |item: &Item| match rows.iter().find(|row| row.holds(item.memory)) {
+            Some(row) => row.delivered(),
             None => missing.clone(),
         };
         Ok(items.iter().map(outcome).collect())
     }
 
-    async fn look_up(&self, Item { parcel, memory }: &Item<'_>) -> Result<Receipt, Setback> {
+    async fn look_up(&self, Item { parcel, memory }: &Item<'_>) -> Result<Lookup, Setback> {
         let _place = self.reserve_query()?;
         let request = wire::receipt_lookup(&memory.namespace, &parcel.key, &parcel.payload);
         match self.client.send(Some(Bucket::Default), request).await.map_err(|no_reply| no_reply.setback())? {
             // A core from before receipts; the tag search still answers.
-            response if response.status == 404 => Ok(Receipt::Absent),
+            response if response.status == 404 => Ok(Lookup::Absent),
             response => self.client.judge().read("receipt lookup", &response),
         }
     }
@@ -184,9 +186,7 @@ impl MusubiCourier {
     async fn search(&self, memory: &Memory, tag: &str) -> Result<Vec<Accepted>, Setback> {
         let _place = self.reserve_query()?;
         let request = wire::tag_search(&memory.namespace, tag);
-        let Retrieved { results, warnings } = self.client.read("tag search", Some(Bucket::Default), request).await?;
-        // A degraded search may have missed rows, and a miss leads to a resend.
-        if warnings.is_empty() { Ok(results) } else { Err(Cause::Failed.because("Musubi's tag search was degraded")) }
+        self.client.read::<Tagged>("tag search", Some(Bucket::Default), request).await?.complete()
     }
 
     fn reserve_query(&self) -> Result<Reservation, Setback> {

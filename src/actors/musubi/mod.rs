@@ -1,20 +1,32 @@
 //! The Musubi integration: its current settings, and the accounts that follow from them.
 
 mod account;
+mod agent;
 pub mod capture;
 mod client;
 mod courier;
+mod doctor;
+mod forgetting;
+mod import;
+mod reading;
+mod status;
+mod tools;
+mod writing;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::time::Instant;
 
 use account::{Account, Credentials};
+use dashmap::DashMap;
 use futures_util::future::join_all;
 use parking_lot::Mutex;
+use tokio::sync::watch;
 
 use super::board::Trouble;
 use super::supervision::{Node, Role, Thread};
 use crate::api::{ActorState, Configure};
+use crate::clock::Millis;
 use crate::config::musubi::{AccountId, MusubiConfig, ROOT};
 use crate::config::{Mistake, offers};
 use crate::store::Store;
@@ -27,16 +39,29 @@ pub struct Musubi {
     thread: Thread,
     offer: Mutex<Option<Configure>>,
     config: Mutex<Option<Arc<MusubiConfig>>>,
-    /// `None` until the store is open and the operator's pauses are known. Held across a whole change of accounts, so
-    /// that a queue's old outbox has stopped before its new one starts.
-    accounts: tokio::sync::Mutex<Option<BTreeMap<AccountId, Account>>>,
+    /// Locked across a whole change of accounts, so that a queue's old outbox has stopped before its new one starts.
+    accounts: tokio::sync::Mutex<BTreeMap<AccountId, Account>>,
+    /// No account starts until the store is open and the operator's pauses are known.
+    is_open: watch::Sender<bool>,
+    recall_failed: DashMap<AccountId, Instant>,
+    pub last_observed_at: Mutex<Option<Millis>>,
 }
 
 impl Musubi {
     pub fn new(root: &Arc<Node>, thread: Thread, store: Store) -> Self {
         let group = root.group("musubi", Role::Part);
         group.card.set_activity(Some("not configured"));
-        Self { group, store, thread, offer: Mutex::default(), config: Mutex::default(), accounts: Default::default() }
+        Self {
+            group,
+            store,
+            thread,
+            offer: Mutex::default(),
+            config: Mutex::default(),
+            accounts: Default::default(),
+            is_open: watch::Sender::new(false),
+            recall_failed: DashMap::new(),
+            last_observed_at: Mutex::default(),
+        }
     }
 
     pub fn config(&self) -> Option<Arc<MusubiConfig>> {
@@ -63,18 +88,22 @@ impl Musubi {
             tracing::warn!("{ROOT}.{section} has no effect and can be removed");
         }
         *self.config.lock() = config.map(Arc::new);
+        self.recall_failed.clear();
         *current = offer;
         true
     }
 
     pub async fn open(&self) {
-        *self.accounts.lock().await = Some(BTreeMap::new());
+        self.is_open.send_replace(true);
         self.align_accounts().await;
     }
 
     /// Starts, stops and restarts accounts to match the settings, and leaves alone those that already do.
     pub async fn align_accounts(&self) {
-        let Some(accounts) = &mut *self.accounts.lock().await else { return };
+        let mut accounts = self.accounts.lock().await;
+        if !*self.is_open.borrow() {
+            return;
+        }
         let config = self.config();
         let unfinished = self.unfinished();
         let names = config.as_deref().map(|config| names(config, &unfinished)).unwrap_or_default();
@@ -144,10 +173,15 @@ fn troubles(offer: &Configure, config: Option<&MusubiConfig>) -> Vec<Trouble> {
     let Some(config) = config else {
         return vec![Mistake::at(ROOT, "is empty; it needs core.baseUrl, core.token and presence.defaultId").into()];
     };
-    let mistakes = config.accounts().filter_map(Result::err).chain(config.capture.clone().err());
+    let mistakes = config
+        .accounts()
+        .filter_map(Result::err)
+        .chain(config.capture.clone().err())
+        .chain(config.recall.clone().err());
     let mut troubles: Vec<_> = mistakes.map(Trouble::from).collect();
-    if !offer.conversation_access && config.capture.as_ref().is_ok_and(|rules| rules.enabled) {
-        let message = "the Gateway withholds conversations from the musubi plugin, so no turn is captured";
+    let needs_conversations = config.capture.as_ref().is_ok_and(|rules| rules.enabled) || config.recall == Ok(true);
+    if needs_conversations && !offer.conversation_access {
+        let message = "the Gateway withholds conversations from the musubi plugin, so nothing is captured or recalled";
         troubles.push(Trouble::new(ActorState::Degraded, message, ALLOW_CONVERSATIONS));
     }
     troubles

@@ -11,6 +11,7 @@ use crate::protocols::delivery::{Cause, Outcome, Setback};
 use crate::protocols::flow::{Failing, Flow};
 use crate::store::outbox::{Claim, Failure, Settlement};
 
+const FAILURES: &str = "failuresInARow";
 const TOPIC: &str = "delivery";
 
 pub struct Judgement {
@@ -110,6 +111,7 @@ impl Judgement {
         };
         let trouble = Trouble::new(state, message, next);
         self.node.card.failed(message);
+        self.node.card.count(FAILURES);
         self.node.card.raise(TOPIC, trouble.clone());
         if let Some(account) = self.node.boundary() {
             account.card.note(TOPIC, trouble);
@@ -117,6 +119,7 @@ impl Judgement {
     }
 
     fn withdraw_trouble(&self) -> bool {
+        self.node.card.reset(FAILURES);
         let had_trouble = self.node.card.clear(TOPIC);
         self.node.boundary().map(|account| account.card.clear(TOPIC));
         had_trouble

@@ -271,6 +271,7 @@ impl<C: Courier> Handler<TryNow> for Outbox<C> {
 
     fn handle(&mut self, _: TryNow, ctx: &mut Context<Self>) {
         self.reclaim = Some(clock::now());
+        self.judgement.flow.probe_now(Instant::now());
         self.advance(ctx);
     }
 }

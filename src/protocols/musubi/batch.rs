@@ -5,6 +5,7 @@ use std::time::Duration;
 use crate::clock::Millis;
 use crate::protocols::delivery::Load;
 
+pub const IMPORTED_NOTE: &str = "imported";
 const BATCH_PREFIX: &str = "openclaw:batch-";
 const ACCEPTED_PREFIX: &str = "accepted:";
 
@@ -13,6 +14,8 @@ const ACCEPTED_PREFIX: &str = "accepted:";
 pub enum Progress<'a> {
     /// It may have been sent alone.
     Sent,
+    /// The original plugin may have sent it, so there may be no receipt to look up.
+    Imported,
     /// It may have been sent in the batch with this tag.
     Batched { tag: &'a str, sent_at: Millis },
     /// The core gave it this id, and it has yet to be read back.
@@ -22,6 +25,9 @@ pub enum Progress<'a> {
 impl<'a> Progress<'a> {
     pub fn from_note(note: Option<&'a str>) -> Self {
         let Some(note) = note else { return Self::Sent };
+        if note == IMPORTED_NOTE {
+            return Self::Imported;
+        }
         let batched = || {
             let sent_at = note.strip_prefix(BATCH_PREFIX)?.split_once('-')?.0.parse().ok()?;
             Some(Self::Batched { tag: note, sent_at })

@@ -29,13 +29,55 @@ pub struct Frozen {
     pub body: String,
 }
 
+/// What the store remembers of a delivery.
+#[derive(Debug, PartialEq)]
+pub struct Receipt<'a> {
+    pub object_id: &'a str,
+    /// It merged into a row that was archived, and stays so.
+    pub archived: bool,
+}
+
 impl Memory {
-    pub fn freeze(mut self, key: &str) -> Frozen {
-        let fits_a_header = key.len() <= MAX_KEY_BYTES && key.bytes().all(|byte| byte.is_ascii_graphic());
-        let key = if fits_a_header { key.to_owned() } else { format!("sha256:{}", sha256_hex(&[key.as_bytes()])) };
-        self.tags.push(delivery_tag(&key));
-        Frozen { body: serde_json::to_string(&self).expect("strings and numbers serialise"), key }
+    pub fn parse(body: &str) -> Option<Self> {
+        crate::api::from_json(body).ok()
     }
+
+    pub fn body(&self) -> String {
+        serde_json::to_string(self).expect("strings and numbers serialise")
+    }
+
+    pub fn freeze(mut self, key: &str) -> Frozen {
+        let key = usable_key(key);
+        self.tags.push(delivery_tag(&key));
+        Frozen { body: self.body(), key }
+    }
+
+    pub fn presence(&self) -> Option<&str> {
+        self.namespace.strip_suffix("/episodic").filter(|presence| is_presence(presence))
+    }
+
+    /// The last tag, which is the delivery's. An imported memory has the original's, whatever its key became.
+    pub fn delivery_tag(&self) -> &str {
+        self.tags.last().map_or("", String::as_str)
+    }
+}
+
+impl<'a> Receipt<'a> {
+    /// `None` for an item that was cancelled.
+    pub fn parse(stored: &'a str) -> Option<Self> {
+        let object_id = stored.strip_suffix(" archived").unwrap_or(stored);
+        (!stored.is_empty()).then_some(Self { object_id, archived: object_id != stored })
+    }
+
+    pub fn stored(&self) -> String {
+        format!("{}{}", self.object_id, if self.archived { " archived" } else { "" })
+    }
+}
+
+/// `key`, or its hash if no header could carry it.
+pub fn usable_key(key: &str) -> String {
+    let fits = key.len() <= MAX_KEY_BYTES && key.bytes().all(|byte| byte.is_ascii_graphic());
+    if fits { key.to_owned() } else { format!("sha256:{}", sha256_hex(&[key.as_bytes()])) }
 }
 
 /// Marks the row that a delivery made or merged into, so that it can be found without a receipt.

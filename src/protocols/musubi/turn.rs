@@ -1,6 +1,7 @@
 //! What a completed turn becomes.
 
 use super::memory::{Frozen, MAX_CONTENT_BYTES, Memory, episodic_namespace};
+use super::recall::without_blocks;
 use crate::api::{Role, SkipReason, TurnEnded};
 use crate::protocols::openclaw;
 use crate::protocols::text::{glob_matches, head, sha256_hex, tail};
@@ -25,12 +26,16 @@ pub struct Exchange {
 }
 
 impl CaptureRules {
+    pub fn skips_session(&self, key: Option<&str>) -> bool {
+        self.skip_session_keys.iter().any(|pattern| glob_matches(pattern, key.unwrap_or_default()))
+    }
+
     pub fn admit(&self, turn: &TurnEnded) -> Result<(), SkipReason> {
         let session = turn.session_key.as_deref().unwrap_or_default();
         let cron = openclaw::is_cron_session(session) || turn.trigger.as_deref() == Some("cron");
         if !self.enabled {
             Err(SkipReason::CaptureDisabled)
-        } else if self.skip_session_keys.iter().any(|pattern| glob_matches(pattern, session)) {
+        } else if self.skips_session(Some(session)) {
             Err(SkipReason::SessionFiltered)
         } else if cron && !self.cron_sessions {
             Err(SkipReason::CronSession)
@@ -47,15 +52,17 @@ impl CaptureRules {
         if from_answer.iter().any(|message| message.role == Role::User) {
             return Err(SkipReason::NoNewReply);
         }
-        let answer = from_answer[0].text.trim();
+        let answer = without_blocks(&from_answer[0].text);
+        let answer = answer.trim();
         let asked = before.iter().rfind(|message| message.role == Role::User);
-        let question = openclaw::own_words(asked.map_or("", |message| &message.text));
+        let prompt = without_blocks(asked.map_or("", |message| &message.text));
+        let question = openclaw::own_words(&prompt);
 
         let trigger = turn.trigger.as_deref();
         let wanted_cron = self.cron_sessions && question == openclaw::MACHINE_PROMPTS[0];
         if question == openclaw::HEARTBEAT_PROMPT || trigger == Some("heartbeat") {
             Err(SkipReason::HeartbeatPoll)
-        } else if openclaw::MACHINE_PROMPTS.contains(&&*question) && !wanted_cron || trigger == Some("memory") {
+        } else if openclaw::is_machine_prompt(&question, trigger) && !wanted_cron {
             Err(SkipReason::MachinePrompt)
         } else if openclaw::is_silent_reply(answer) {
             Err(SkipReason::SilentReply)

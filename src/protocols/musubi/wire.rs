@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use super::memory::{Memory, delivery_tag};
+use super::memory::{Memory, Receipt};
 use super::quota::Meter;
 use crate::protocols::delivery::{Cause, Outcome, Setback};
 use crate::protocols::http::{Method, Request, Response};
@@ -33,7 +33,7 @@ pub struct AcceptedBatch {
 
 #[derive(Debug, PartialEq, Deserialize)]
 #[serde(tag = "status", rename_all = "snake_case")]
-pub enum Receipt {
+pub enum Lookup {
     Found {
         object_id: String,
     },
@@ -44,10 +44,21 @@ pub enum Receipt {
 }
 
 #[derive(Debug, Deserialize)]
-pub struct Retrieved {
+pub struct Tagged {
     #[serde(default)]
-    pub warnings: Vec<String>,
-    pub results: Vec<Accepted>,
+    warnings: Vec<String>,
+    results: Vec<Accepted>,
+}
+
+impl Tagged {
+    /// A degraded search may have missed rows, and a miss would be taken for absence.
+    pub fn complete(self) -> Result<Vec<Accepted>, Setback> {
+        if self.warnings.is_empty() {
+            Ok(self.results)
+        } else {
+            Err(Cause::Failed.because("Musubi's tag search was degraded"))
+        }
+    }
 }
 
 #[derive(Debug, Deserialize)]
@@ -57,6 +68,8 @@ pub struct Stored {
     pub content: String,
     #[serde(default)]
     pub tags: Vec<String>,
+    #[serde(default)]
+    state: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -114,6 +127,27 @@ pub fn read_back(namespace: &str, object_id: &str) -> Request {
     Request { query, ..Request::new(Method::Get, &["v1", "episodic", object_id]) }
 }
 
+pub fn thought(from: &str, to: &str, content: &str, channel: &str, importance: u32) -> Request {
+    let body = json!({
+        "namespace": format!("{from}/thought"),
+        "from_presence": from,
+        "to_presence": to,
+        "content": content,
+        "channel": channel,
+        "importance": importance,
+    });
+    Request::post(&["v1", "thoughts", "send"], body.to_string())
+}
+
+/// The core's own word that there is no such object, as against a route that does not exist.
+pub fn is_not_found(response: &Response) -> bool {
+    response.status == 404 && complaint(response).code == "NOT_FOUND"
+}
+
+pub fn is_already_archived(response: &Response) -> bool {
+    response.status == 400 && complaint(response).detail.contains("archived → archived")
+}
+
 pub fn meter(response: &Response) -> Meter {
     let retry_after = response.retry_after.filter(|_| response.status == 429);
     Meter { limit: response.rate_limit, remaining: response.rate_remaining, retry_after }
@@ -121,8 +155,15 @@ pub fn meter(response: &Response) -> Meter {
 
 impl Stored {
     /// Whether this row holds the memory. After a merge it has the other row's wording, but our tag.
-    pub fn holds(&self, memory: &Memory, key: &str) -> bool {
-        self.namespace == memory.namespace && (self.content == memory.content || self.tags.contains(&delivery_tag(key)))
+    pub fn holds(&self, memory: &Memory) -> bool {
+        let has_our_tag = self.tags.iter().any(|tag| tag == memory.delivery_tag());
+        self.namespace == memory.namespace && (self.content == memory.content || has_our_tag)
+    }
+
+    pub fn delivered(&self) -> Outcome {
+        Outcome::Delivered {
+            receipt: Receipt { object_id: &self.object_id, archived: self.state == "archived" }.stored(),
+        }
     }
 }
 
@@ -142,8 +183,8 @@ impl Judge<'_> {
     }
 
     /// The body of a reply to a write, or how the attempt ends.
-    pub fn written<T: DeserializeOwned>(&self, response: &Response) -> Result<T, Outcome> {
-        self.read("capture", response).map_err(|setback| {
+    pub fn written<T: DeserializeOwned>(&self, what: &str, response: &Response) -> Result<T, Outcome> {
+        self.read(what, response).map_err(|setback| {
             let complaint = complaint(response);
             let from_core = !complaint.code.is_empty();
             match response.status {
@@ -157,7 +198,7 @@ impl Judge<'_> {
         })
     }
 
-    fn setback(&self, what: &str, response: &Response) -> Setback {
+    pub fn setback(&self, what: &str, response: &Response) -> Setback {
         let Complaint { code, detail } = complaint(response);
         let (status, token) = (response.status, self.token_path);
         let answered = format!("Musubi answered the {what} with {status} {code}").trim_end().to_owned();
@@ -197,7 +238,7 @@ mod tests {
 
     fn written(status: u16, body: &str) -> Outcome {
         let response = Response { status, body: body.to_owned().into(), ..Response::default() };
-        Judge { token_path: "core.token" }.written::<Accepted>(&response).unwrap_err()
+        Judge { token_path: "core.token" }.written::<Accepted>("capture", &response).unwrap_err()
     }
 
     fn error(code: &str, detail: &str) -> String {

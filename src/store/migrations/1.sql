@@ -13,6 +13,7 @@ CREATE TABLE outbox (
     digest     BLOB    NOT NULL,
     bytes      INTEGER NOT NULL,
     created_at INTEGER NOT NULL,
+    -- For a blocked item, when it was blocked.
     due_at     INTEGER NOT NULL,
     -- Set before each attempt, and cleared only when the service is known not to have the item.
     in_doubt   INTEGER NOT NULL DEFAULT 0,

@@ -1,0 +1,60 @@
+//! Takes over what the original plugin left undelivered. The `clawherd` command reads its file and sends the rows.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::Musubi;
+use super::agent::invalid;
+use crate::actors::board::Trouble;
+use crate::actors::registry::Registry;
+use crate::api::registry::{Command, NewItem, Observe};
+use crate::api::{ActorState, Error, ImportMemories, Imported, ImportedMemory};
+use crate::config::musubi::AccountId;
+use crate::protocols::musubi::batch::{IMPORTED_NOTE, accepted_note};
+use crate::protocols::musubi::memory::{Memory, usable_key};
+use crate::store::outbox::{Arrival, Enqueued};
+
+const IMPORTED: &str = "imported/musubi";
+
+impl Musubi {
+    /// Turns that only the original's file holds would otherwise go missing without a word.
+    pub async fn notice_original_outbox(&self, registry: &Registry, file: &Path) {
+        if file.exists() && registry.observe(Observe { key: IMPORTED.into() }).await == Ok(None) {
+            let message = "the openclaw-musubi plugin left an outbox, which may hold undelivered turns";
+            self.group.card.raise("import", Trouble::new(ActorState::Degraded, message, "run: clawherd musubi import"));
+        }
+    }
+
+    pub async fn import(&self, registry: &Registry, import: ImportMemories) -> Result<Imported, Error> {
+        let items: Vec<_> = import.memories.into_iter().map(item).collect::<Result<_, _>>()?;
+        let bytes = items.iter().map(|(item, _)| item.payload.len()).sum();
+        let commit = self.store.run_holding(bytes, move |tx| {
+            let mut imported = Imported::default();
+            for (item, note) in &items {
+                // The original may have sent any of them, even one that it never counted an attempt for.
+                match tx.enqueue_as(item, Arrival { in_doubt: Some(note), ..Arrival::default() })? {
+                    Enqueued::New => imported.queued += 1,
+                    Enqueued::Repeat | Enqueued::Clash => imported.already_known += 1,
+                }
+            }
+            Ok(imported)
+        });
+        let imported = commit.await?;
+        if import.is_last {
+            registry.apply(Command::compare_and_put(IMPORTED, IMPORTED, None, Value::Bool(true))).await?;
+            self.group.card.clear("import");
+        }
+        self.align_accounts().await;
+        Ok(imported)
+    }
+}
+
+/// The queue depends on the row alone, so an import is the same with the Gateway up or down, and under any settings.
+fn item(ImportedMemory { key, agent_id, body, object_id }: ImportedMemory) -> Result<(NewItem, String), Error> {
+    let presence = Memory::parse(&body).and_then(|memory| memory.presence().map(str::to_owned));
+    let presence = presence.ok_or_else(|| invalid("an imported row is not an episodic memory".into()))?;
+    let queue = AccountId::new(presence, agent_id.as_deref()).queue();
+    let note = object_id.as_deref().map_or(IMPORTED_NOTE.to_owned(), accepted_note);
+    Ok((NewItem { queue, key: usable_key(&key), lane: None, payload: body }, note))
+}

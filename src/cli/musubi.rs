@@ -1,0 +1,75 @@
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+
+use clap::Subcommand;
+use serde::Serialize;
+
+use super::{Failure, Session};
+use crate::api::{ImportMemories, Imported, ImportedMemory};
+use crate::config::paths::Paths;
+use crate::protocols::text::printable;
+use crate::store::original_outbox;
+
+/// Within the control socket's limit on a request, however much escaping adds.
+const PART_BYTES: usize = 512 << 10;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Queue what the openclaw-musubi plugin left undelivered. Its file is not changed, and repeating this is safe
+    Import {
+        /// [default: <state dir>/musubi/delivery-outbox.sqlite]
+        file: Option<PathBuf>,
+    },
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Report {
+    #[serde(flatten)]
+    imported: Imported,
+    already_verified: u64,
+    unusable: Vec<String>,
+}
+
+pub fn run(session: &Session, Command::Import { file }: Command) -> Result<(), Failure> {
+    let file = file.unwrap_or_else(|| Paths::under(&session.state_dir).original_outbox());
+    let outbox = read(&file).map_err(|error| io::Error::other(format!("cannot read {}: {error}", file.display())))?;
+    let mut report =
+        Report { imported: Imported::default(), already_verified: outbox.verified, unusable: outbox.unusable };
+    let (total, mut memories) = (outbox.memories.len(), outbox.memories.into_iter().peekable());
+    let runtime = session.gateway_or_own()?;
+    loop {
+        let mut bytes = 0;
+        let mut has_room = |memory: &ImportedMemory| {
+            let before = bytes;
+            bytes += memory.body.len() + memory.key.len();
+            before < PART_BYTES
+        };
+        let part = std::iter::from_fn(|| memories.next_if(&mut has_room)).collect();
+        let Imported { queued, already_known } =
+            runtime.call(ImportMemories { memories: part, is_last: memories.len() == 0 })?;
+        report.imported.queued += queued;
+        report.imported.already_known += already_known;
+        if io::stderr().is_terminal() {
+            eprint!(
+                "\r\x1b[K{}",
+                if memories.len() > 0 { format!("{} of {total}", total - memories.len()) } else { String::new() }
+            );
+        }
+        if memories.len() == 0 {
+            return session.print(&report, render);
+        }
+    }
+}
+
+fn read(file: &Path) -> io::Result<original_outbox::OriginalOutbox> {
+    use std::os::unix::fs::PermissionsExt;
+    let scratch = tempfile::Builder::new().permissions(std::fs::Permissions::from_mode(0o700)).tempdir()?;
+    original_outbox::read(file, scratch.path())
+}
+
+fn render(Report { imported, already_verified, unusable }: &Report) -> String {
+    let Imported { queued, already_known } = imported;
+    let left: String = unusable.iter().map(|why| format!("\nleft out: {}", printable(why))).collect();
+    format!("{queued} queued, {already_known} imported before, {already_verified} already in Musubi{left}")
+}

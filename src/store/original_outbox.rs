@@ -1,0 +1,68 @@
+//! Reads the original Musubi plugin's outbox. Only the `clawherd` command calls this, never a Gateway.
+
+use std::io::{self, ErrorKind};
+use std::path::Path;
+
+use rusqlite::{Connection, Row};
+
+use crate::api::ImportedMemory;
+use crate::protocols::musubi::memory::{Memory, delivery_tag};
+
+#[derive(Default)]
+pub struct OriginalOutbox {
+    /// Every row that is not verified. Dead ones too: most died of a fault that no longer kills, and the rest are
+    /// refused again, where the operator can see them.
+    pub memories: Vec<ImportedMemory>,
+    pub verified: u64,
+    /// Rows that cannot be delivered, and why.
+    pub unusable: Vec<String>,
+}
+
+/// Works on a copy in `scratch`, because even reading a WAL database changes its files.
+pub fn read(path: &Path, scratch: &Path) -> io::Result<OriginalOutbox> {
+    let copy = scratch.join("copy");
+    std::fs::copy(path, &copy)?;
+    match std::fs::copy(
+        path.with_file_name(format!("{}-wal", path.file_name().unwrap_or_default().display())),
+        scratch.join("copy-wal"),
+    ) {
+        Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
+        _ => {}
+    }
+    read_copy(&copy).map_err(io::Error::other)
+}
+
+fn read_copy(path: &Path) -> rusqlite::Result<OriginalOutbox> {
+    let db = Connection::open(path)?;
+    // All columns, since the later ones may not exist.
+    let mut query = db.prepare("SELECT * FROM delivery_outbox ORDER BY id")?;
+    let (mut rows, mut outbox) = (query.query([])?, OriginalOutbox::default());
+    while let Some(row) = rows.next()? {
+        match memory(row) {
+            _ if text(row, "state").as_deref() == Some("verified") => outbox.verified += 1,
+            Ok(memory) => outbox.memories.push(memory),
+            Err(lack) => outbox.unusable.push(format!("row {} has no usable {lack}", row.get::<_, i64>("id")?)),
+        }
+    }
+    Ok(outbox)
+}
+
+fn memory(row: &Row) -> Result<ImportedMemory, &'static str> {
+    let required = |column| text(row, column).ok_or(column);
+    let (key, object_id) = (required("idem_key")?, text(row, "object_id"));
+    let rebuilt = || -> Result<String, &'static str> {
+        let mut tags: Vec<String> = serde_json::from_str(&required("tags_json")?).or(Err("tags_json"))?;
+        tags.push(delivery_tag(&key));
+        // An accepted row is only read back, and its tag is proof enough.
+        let content = required("content").or_else(|lack| object_id.as_ref().map(|_| String::new()).ok_or(lack))?;
+        let importance = row.get("importance").or(Err("importance"))?;
+        Ok(Memory { namespace: required("namespace")?, content, importance, tags }.body())
+    };
+    let body = text(row, "request_body").map_or_else(rebuilt, Ok)?;
+    Memory::parse(&body).and_then(|memory| memory.presence().map(drop)).ok_or("namespace")?;
+    Ok(ImportedMemory { key, agent_id: text(row, "agent_id"), body, object_id })
+}
+
+fn text(row: &Row, column: &str) -> Option<String> {
+    Some(String::from_utf8_lossy(row.get_ref(column).ok()?.as_bytes().ok()?).into_owned())
+}
