@@ -8,6 +8,7 @@ import { type HostedTurn, StubHost } from "../scripts/harness/host.ts";
 import { PACKAGE, TARGET } from "../scripts/harness/paths.ts";
 import type { Sandbox } from "../scripts/harness/sandbox.ts";
 import { until } from "../scripts/harness/wait.ts";
+import { type ToolArguments, plainRequests } from "./baseline/requests.ts";
 import { BaselinePlugin, type Core } from "./baseline/plugin.ts";
 
 export const PRESENCE = "me/main";
@@ -25,6 +26,10 @@ export interface Contender {
   drain(): Promise<void>;
   /** Resolves as soon as this turn, the last that was ended, is verified. */
   verified(turn: HostedTurn): Promise<void>;
+  /** Runs a tool, or for the baseline only the requests that the tool makes. */
+  useTool(tool: string, args: ToolArguments): Promise<unknown>;
+  /** The store tool as it ships: the memory is synced to disk, delivered and verified. */
+  remember(content: string): Promise<unknown>;
   stop(): Promise<void>;
 }
 
@@ -81,6 +86,8 @@ async function ours(stateDir: string, core: Core): Promise<Contender> {
     async verified() {
       while ((await depth()) !== 0) await sleep(0);
     },
+    useTool: (tool, args) => host.useTool(tool, crypto.randomUUID(), args),
+    remember: (content) => host.useTool("memory_store", crypto.randomUUID(), { content }),
     stop: () => host.shutDown(),
   };
 }
@@ -102,6 +109,8 @@ function baseline(stateDir: string, core: Core): Contender {
     async verified({ event }) {
       while (plugin.outbox.byKey(`openclaw-mirror:agent-end:${event.runId}`).state !== "verified") await sleep(0);
     },
+    useTool: (tool, args) => plainRequests(core, PRESENCE, tool, args),
+    remember: (content) => plugin.remember(content),
     stop: () => plugin.stop(),
   };
 }

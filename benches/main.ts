@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { ROOT } from "../scripts/harness/paths.ts";
 import { Sandbox } from "../scripts/harness/sandbox.ts";
 import { captureBenchmarks } from "./capture.ts";
+import { memoryBenchmarks } from "./memory.ts";
 import { type Result, compare } from "./measure.ts";
 
 function figure(value: number): string {
@@ -21,7 +22,7 @@ const sandbox = await Sandbox.start();
 const results: Result[] = [];
 console.log(`${availableParallelism()} cores of ${cpus()[0]?.model}, Node ${process.versions.node}\n`);
 printRow("", "", "ours", "baseline", "ratio", "target");
-for (const benchmark of captureBenchmarks.filter(({ name }) => name.includes(wanted))) {
+for (const benchmark of [...captureBenchmarks, ...memoryBenchmarks].filter(({ name }) => name.includes(wanted))) {
   const result = await compare(sandbox, benchmark);
   const { name, unit, ours, baseline, ratio, target } = result;
   printRow(name, unit, figure(ours), figure(baseline), `${figure(ratio)}x`, `${target}x`, ratio < target ? "MISS" : "");

@@ -8,7 +8,7 @@ export interface Benchmark {
   target: number;
   rounds: number;
   conditions: Conditions;
-  measure(contender: Contender): Promise<number>;
+  measure(contender: Contender, sandbox: Sandbox): Promise<number>;
 }
 
 export interface Result {
@@ -36,7 +36,7 @@ export async function compare(sandbox: Sandbox, benchmark: Benchmark): Promise<R
   const samples = { ours: [] as number[], baseline: [] as number[] };
   for (let round = 0; round < rounds; round++) {
     for (const side of ["ours", "baseline"] as const) {
-      samples[side].push(await withContender(side, sandbox, conditions, measure));
+      samples[side].push(await withContender(side, sandbox, conditions, (contender) => measure(contender, sandbox)));
     }
   }
   const [ours, baseline] = [median(samples.ours), median(samples.baseline)];

@@ -10,7 +10,9 @@ import { Sandbox } from "./harness/sandbox.ts";
 import { until } from "./harness/wait.ts";
 
 const PRESENCE = "demo/assistant";
-const interrupted: Promise<unknown> = Promise.race([once(process, "SIGINT"), once(process, "SIGTERM")]);
+const interrupted: Promise<unknown> = Promise.race(
+  ["SIGINT", "SIGTERM", "SIGHUP"].map((signal) => once(process, signal)),
+);
 
 function heading(text: string): void {
   console.log(`\n${styleText("bold", text)}`);

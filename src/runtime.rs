@@ -11,7 +11,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
 use crate::actors::dispatcher::Dispatcher;
 use crate::actors::root::{Root, Stop};
-use crate::api::{Authority, Call, Error, ErrorCode, Reply, Request};
+use crate::api::{Authority, Call, Error, ErrorCode, Lane, Reply, Request};
 use crate::config::paths::Paths;
 use crate::host::{Host, log_forwarder};
 
@@ -23,12 +23,12 @@ const STOP_TIMEOUT: Duration = Duration::from_millis(4500);
 /// A running Clawherd. Dropping it stops it.
 pub struct Runtime {
     /// `None` once it is stopping.
-    lanes: Mutex<Option<[Lane; 2]>>,
+    lanes: Mutex<Option<[Entrance; 3]>>,
     ending: Arc<Ending>,
     thread: Mutex<Option<JoinHandle<()>>>,
 }
 
-struct Lane {
+struct Entrance {
     sender: mpsc::UnboundedSender<Envelope>,
     places: Arc<Semaphore>,
 }
@@ -83,18 +83,18 @@ impl Runtime {
     /// Returns at once, without touching the disk. Requests can be made straight away; whatever goes wrong with the
     /// state dir shows in their errors and in status.
     pub fn start(state_dir: &Path, host: Arc<dyn Host>) -> io::Result<Self> {
-        let [(work, work_inbox), (control, control_inbox)] = [(); 2].map(|()| {
+        let [(work, a), (control, b), (errands, c)] = [(); 3].map(|()| {
             let (sender, inbox) = mpsc::unbounded_channel();
-            (Lane { sender, places: Arc::new(Semaphore::new(MAX_OPEN_REQUESTS)) }, inbox)
+            (Entrance { sender, places: Arc::new(Semaphore::new(MAX_OPEN_REQUESTS)) }, inbox)
         });
         let (paths, ending) = (Paths::under(state_dir), Arc::<Ending>::default());
         let announce = AnnounceEnd(ending.clone());
         let thread = std::thread::Builder::new().name("clawherd".into()).spawn(move || {
             let _logs = tracing::dispatcher::set_default(&log_forwarder(host.clone()));
-            actix::System::new().block_on(run(paths, host, work_inbox, control_inbox, announce.0.clone())).join();
+            actix::System::new().block_on(run(paths, host, [a, b, c], announce.0.clone())).join();
             drop(announce);
         })?;
-        Ok(Self { lanes: Mutex::new(Some([work, control])), ending, thread: Mutex::new(Some(thread)) })
+        Ok(Self { lanes: Mutex::new(Some([work, control, errands])), ending, thread: Mutex::new(Some(thread)) })
     }
 
     /// Makes a call with the host's authority. It is handed over before this returns, so calls keep their order. The
@@ -110,7 +110,7 @@ impl Runtime {
 
     /// Hands over a request without waiting. `reply` is called exactly once, on any thread, and must not block.
     pub fn submit(&self, authority: Authority, request: Request, reply: impl FnOnce(Answer) + Send + 'static) {
-        self.post(request.is_control(), authority, Box::new(|| Ok(request)), ReplyTo(Some(Box::new(reply))));
+        self.post(request.lane(), authority, Box::new(|| Ok(request)), ReplyTo(Some(Box::new(reply))));
     }
 
     /// As [`Self::submit`], for work that is costly to parse: `parse` runs on the runtime's thread, in its turn.
@@ -120,12 +120,17 @@ impl Runtime {
         parse: impl FnOnce() -> Result<Request, Error> + Send + 'static,
         reply: impl FnOnce(Answer) + Send + 'static,
     ) {
-        self.post(false, authority, Box::new(parse), ReplyTo(Some(Box::new(reply))));
+        self.post(Lane::Work, authority, Box::new(parse), ReplyTo(Some(Box::new(reply))));
     }
 
-    fn post(&self, is_control: bool, authority: Authority, request: Parse, mut reply: ReplyTo) {
+    fn post(&self, lane: Lane, authority: Authority, request: Parse, mut reply: ReplyTo) {
         let lanes = self.lanes.lock();
-        let lane = lanes.as_ref().map(|lanes| &lanes[usize::from(is_control)]);
+        let lane = lanes.as_ref().map(|[work, control, errands]| match lane {
+            Lane::Control => control,
+            // It must not overtake open work, which may be the settings that it needs.
+            Lane::Errand if work.places.available_permits() == MAX_OPEN_REQUESTS => errands,
+            Lane::Errand | Lane::Work => work,
+        });
         let lane = lane.map(|lane| (lane.sender.clone(), lane.places.clone().try_acquire_owned()));
         drop(lanes);
         match lane {
@@ -161,10 +166,12 @@ impl Drop for Runtime {
 
 type Inbox = mpsc::UnboundedReceiver<Envelope>;
 
-async fn run(paths: Paths, host: Arc<dyn Host>, work: Inbox, control: Inbox, ending: Arc<Ending>) -> Root {
+async fn run(paths: Paths, host: Arc<dyn Host>, [work, control, errands]: [Inbox; 3], ending: Arc<Ending>) -> Root {
     let mut root = Root::plant(paths, host);
     let (dispatcher, (finished, finish)) = (root.dispatcher.clone(), oneshot::channel());
     actix::spawn(serve(control, dispatcher.clone()));
+    let for_errands = dispatcher.clone();
+    root.accounts.spawn(move || serve(errands, for_errands));
     root.front.spawn(move || async move {
         serve(work, dispatcher.clone()).await;
         // Lets the last requests' tasks begin, so that they count as work to finish.

@@ -57,6 +57,14 @@ export class BaselinePlugin {
     this.#kick();
   }
 
+  /** The store tool, which polls its row. */
+  async remember(content: string): Promise<void> {
+    const [key, tags] = [`openclaw-remember:${randomUUID()}`, ["src:openclaw-agent-remember"]];
+    this.outbox.enqueue({ key, namespace: this.#namespace, agentId: "main", content, tags, sourceRef: key });
+    this.#kick();
+    while (this.outbox.byKey(key).state !== "verified") await sleep(30);
+  }
+
   /** One pass: it claims up to 20 rows and delivers them one at a time. Says how many. */
   async drainOnce(): Promise<number> {
     const rows = this.outbox.claim();

@@ -81,10 +81,10 @@ conversationAccess: boolean,
 /**
  * The host's proxy and CA variables.
  */
-env: { [key in string]: string }, };
+env: { [key in string]: string }, selection: Selection, };
 
 /**
- * Deletes a blocked item for good, and returns it.
+ * Deletes an undelivered item for good, and returns it.
  */
 export type DiscardItem = { id: number, };
 
@@ -293,9 +293,14 @@ from: number | null, lines: number | null, };
  */
 export type Recall = { caller: Caller, prompt: string, trigger: string | null, };
 
-export type Reply = { "method": "status", "result": Status } | { "method": "musubiStatus", "result": MusubiStatus } | { "method": "steer", "result": Steered } | { "method": "listQueue", "result": QueuePage } | { "method": "showItem", "result": ShownItem } | { "method": "retryItems", "result": number } | { "method": "discardItem", "result": ShownItem } | { "method": "probeMemory", "result": null } | { "method": "runDoctor", "result": DoctorReport } | { "method": "importMemories", "result": Imported } | { "method": "configure", "result": null } | { "method": "withdraw", "result": null } | { "method": "flush", "result": null } | { "method": "turnEnded", "result": Captured } | { "method": "useTool", "result": ToolOutput } | { "method": "recall", "result": string | null } | { "method": "searchMemory", "result": Array<MemoryHit> } | { "method": "readMemory", "result": MemoryPage | null } | { "method": "runCommand", "result": string } | { "method": "observe", "result": Entry | null } | { "method": "range", "result": Array<Entry> } | { "method": "apply", "result": Applied } | { "method": "injectFault", "result": null };
+/**
+ * Moves the queue of a presence that is no longer in the config to its agent's present one. Returns how many.
+ */
+export type Rehome = { queue: string, };
 
-export type Request = { "method": "status", "params": GetStatus } | { "method": "musubiStatus", "params": GetMusubiStatus } | { "method": "steer", "params": Steer } | { "method": "listQueue", "params": ListQueue } | { "method": "showItem", "params": ShowItem } | { "method": "retryItems", "params": RetryItems } | { "method": "discardItem", "params": DiscardItem } | { "method": "probeMemory", "params": ProbeMemory } | { "method": "runDoctor", "params": RunDoctor } | { "method": "importMemories", "params": ImportMemories } | { "method": "configure", "params": Configure } | { "method": "withdraw", "params": Withdraw } | { "method": "flush", "params": Flush } | { "method": "turnEnded", "params": TurnEnded } | { "method": "useTool", "params": UseTool } | { "method": "recall", "params": Recall } | { "method": "searchMemory", "params": SearchMemory } | { "method": "readMemory", "params": ReadMemory } | { "method": "runCommand", "params": RunCommand } | { "method": "observe", "params": Observe } | { "method": "range", "params": Range } | { "method": "apply", "params": Command } | { "method": "injectFault", "params": InjectFault };
+export type Reply = { "method": "status", "result": Status } | { "method": "musubiStatus", "result": MusubiStatus } | { "method": "steer", "result": Steered } | { "method": "listQueue", "result": QueuePage } | { "method": "showItem", "result": ShownItem } | { "method": "retryItems", "result": number } | { "method": "discardItem", "result": ShownItem } | { "method": "probeMemory", "result": null } | { "method": "runDoctor", "result": DoctorReport } | { "method": "importMemories", "result": Imported } | { "method": "rehome", "result": number } | { "method": "configure", "result": null } | { "method": "withdraw", "result": null } | { "method": "flush", "result": null } | { "method": "turnEnded", "result": Captured } | { "method": "useTool", "result": ToolOutput } | { "method": "recall", "result": string | null } | { "method": "searchMemory", "result": Array<MemoryHit> } | { "method": "readMemory", "result": MemoryPage | null } | { "method": "runCommand", "result": string } | { "method": "observe", "result": Entry | null } | { "method": "range", "result": Array<Entry> } | { "method": "apply", "result": Applied } | { "method": "injectFault", "result": null };
+
+export type Request = { "method": "status", "params": GetStatus } | { "method": "musubiStatus", "params": GetMusubiStatus } | { "method": "steer", "params": Steer } | { "method": "listQueue", "params": ListQueue } | { "method": "showItem", "params": ShowItem } | { "method": "retryItems", "params": RetryItems } | { "method": "discardItem", "params": DiscardItem } | { "method": "probeMemory", "params": ProbeMemory } | { "method": "runDoctor", "params": RunDoctor } | { "method": "importMemories", "params": ImportMemories } | { "method": "rehome", "params": Rehome } | { "method": "configure", "params": Configure } | { "method": "withdraw", "params": Withdraw } | { "method": "flush", "params": Flush } | { "method": "turnEnded", "params": TurnEnded } | { "method": "useTool", "params": UseTool } | { "method": "recall", "params": Recall } | { "method": "searchMemory", "params": SearchMemory } | { "method": "readMemory", "params": ReadMemory } | { "method": "runCommand", "params": RunCommand } | { "method": "observe", "params": Observe } | { "method": "range", "params": Range } | { "method": "apply", "params": Command } | { "method": "injectFault", "params": InjectFault };
 
 /**
  * Gives blocked items a fresh start: one, or all if no id is given.
@@ -318,6 +323,19 @@ export type RunDoctor = { agentId: string | null, };
  * A search by the host itself.
  */
 export type SearchMemory = { agentId: string, query: string, maxResults: number | null, minScore: number | null, };
+
+/**
+ * The parts of `plugins` in `openclaw.json` that decide what the host loads.
+ */
+export type Selection = { 
+/**
+ * The ids that have settings and are not disabled.
+ */
+configured: Array<string>, memorySlot: string | null, 
+/**
+ * Empty if every id is allowed.
+ */
+allow: Array<string>, };
 
 export type ShowItem = { id: number, };
 

@@ -69,13 +69,19 @@ export function callerOf({ agentId, sessionKey }: { agentId?: string; sessionKey
 }
 
 function settingsOf(api: Api, plugin: Plugin): Omit<Configure, "generation"> {
+  const { entries = {}, slots, allow = [] } = api.config.plugins ?? {};
   const variables = Object.entries(process.env).filter(([name]) => NETWORK_VARIABLE.test(name));
   return {
     plugin,
     owner: api.registrationMode === "full",
     // Copied now: the host revokes a disposed copy's objects.
     config: JSON.parse(JSON.stringify(api.pluginConfig ?? null)) as Configure["config"],
-    conversationAccess: api.config.plugins?.entries?.[plugin]?.hooks?.allowConversationAccess === true,
+    conversationAccess: entries[plugin]?.hooks?.allowConversationAccess === true,
     env: Object.fromEntries(variables) as Configure["env"],
+    selection: {
+      configured: Object.keys(entries).filter((id) => entries[id]?.config && entries[id].enabled !== false),
+      memorySlot: slots?.memory ?? null,
+      allow: [...allow],
+    },
   };
 }

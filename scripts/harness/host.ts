@@ -11,6 +11,10 @@ interface Service {
   stop(): unknown;
 }
 
+interface Tool {
+  execute(callId: string, args: object): Promise<{ content: [{ text: string }]; isError?: boolean }>;
+}
+
 export interface HostedTurn {
   event: { runId: string; success: boolean; messages: object[] };
   context: { agentId: string; sessionKey: string; trigger: string };
@@ -29,6 +33,8 @@ export function hostedTurn(runId: string, session: string, question: string, ans
 
 export class StubHost {
   readonly logs: string[] = [];
+  memoryRuntime: unknown;
+  readonly #tools: Map<string, Tool> = new Map();
   readonly #stateDir: string;
   readonly #hooks: Map<string, Handler[]> = new Map();
   readonly #methods: Map<string, Handler> = new Map();
@@ -60,6 +66,11 @@ export class StubHost {
       logger: this.#logger,
       runtime: { state: { resolveStateDir: () => this.#stateDir } },
       on: (name: string, handler: Handler) => this.#hooks.set(name, [...(this.#hooks.get(name) ?? []), handler]),
+      registerTool: (factory: (context: object) => Tool, { name }: { name: string }) =>
+        this.#tools.set(name, factory({ agentId: "main", sessionKey: "agent:main:main" })),
+      registerMemoryCapability: ({ runtime }: { runtime: unknown }) => (this.memoryRuntime = runtime),
+      registerCommand: () => {},
+      registerCli: () => {},
       registerService: (service: Service) => this.#services.push(service),
       registerGatewayMethod: (name: string, handler: Handler) => this.#methods.set(name, handler),
     };
@@ -77,6 +88,13 @@ export class StubHost {
   /** Resolves when the turn is committed. */
   endTurn({ event, context }: HostedTurn): Promise<void> {
     return this.#hooks.get("agent_end")?.[0]?.(event as never, context as never) as Promise<void>;
+  }
+
+  /** The tool's text. It throws if the tool reports an error. */
+  async useTool(name: string, callId: string, args: object): Promise<string> {
+    const result = await this.#tools.get(name)?.execute(callId, args);
+    if (!result || result.isError) throw new Error(result?.content[0].text ?? `no tool ${name}`);
+    return result.content[0].text;
   }
 
   rpc<T>(method: string): Promise<T> {

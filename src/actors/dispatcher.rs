@@ -70,6 +70,7 @@ impl Dispatcher {
             Request::MusubiStatus(_) => Reply::MusubiStatus(musubi.status().await),
             Request::RunDoctor(doctor) => Reply::RunDoctor(musubi.doctor(doctor).await),
             Request::RunCommand(command) => Reply::RunCommand(musubi.run_command(command).await),
+            Request::Rehome(rehome) => Reply::Rehome(musubi.rehome(rehome).await?),
             Request::ImportMemories(import) => Reply::ImportMemories(musubi.import(&self.registry, import).await?),
 
             Request::Observe(observe) => Reply::Observe(self.registry.observe(observe).await?),
@@ -82,7 +83,9 @@ impl Dispatcher {
     }
 
     async fn configure(&self, plugin: Plugin, offer: Option<Configure>) {
-        if plugin == Plugin::Musubi && self.musubi.configure(offer) {
+        if plugin == Plugin::Clawherd {
+            self.musubi.notice_selection(&offer.map(|offer| offer.selection).unwrap_or_default());
+        } else if self.musubi.configure(offer) {
             self.musubi.align_accounts().await;
             self.offer_held_turns();
         }

@@ -5,13 +5,13 @@
 //! | this one | `control`, `registry`, control requests |
 //! | store | the writer, which blocks on the disk |
 //! | front | `sessions`, `held`, work requests |
-//! | accounts | the integrations, and all their network traffic |
+//! | accounts | the integrations, all their network traffic, and tool calls |
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use actix::Arbiter;
-use tokio::sync::watch;
+use tokio::sync::{Semaphore, watch};
 use tokio::time::{sleep, timeout};
 
 use super::board::Trouble;
@@ -49,10 +49,11 @@ pub enum Stop {
 pub struct Root {
     pub dispatcher: Arc<Dispatcher>,
     pub front: Thread,
+    pub accounts: Thread,
     store_thread: Thread,
     arbiters: Vec<Arbiter>,
     paths: Paths,
-    lock: Option<StateLock>,
+    lock: Option<Arc<StateLock>>,
     locked: watch::Sender<bool>,
     /// Stands in for the store on the board until the lock is ours.
     awaiting_lock: Arc<Node>,
@@ -77,7 +78,8 @@ impl Root {
         let sessions = Sessions::new(&root, front.clone());
         let musubi = Arc::new(Musubi::new(&root, accounts.clone(), store.clone()));
         musubi.configure(settings.musubi.clone().map(|config| Configure::new(Plugin::Musubi, config)));
-        let turns = Arc::new(Turns { musubi: musubi.clone(), sessions, store: store.clone() });
+        let spare = Arc::new(Semaphore::new(turns::SPARE_BYTES));
+        let turns = Arc::new(Turns { musubi: musubi.clone(), sessions, store: store.clone(), spare });
         let dispatcher = Arc::new(Dispatcher {
             root: root.clone(),
             store,
@@ -89,7 +91,7 @@ impl Root {
         });
 
         let locked = watch::Sender::new(false);
-        let threads = vec![store_thread.clone(), front.clone(), accounts];
+        let threads = vec![store_thread.clone(), front.clone(), accounts.clone()];
         let wiring = Wiring {
             dispatcher: dispatcher.clone(),
             host,
@@ -98,19 +100,31 @@ impl Root {
             locked: locked.subscribe(),
         };
         root.spawn("control", Role::Essential, &here, move |node| Ok(Control::new(node, wiring.clone())));
-        Self { dispatcher, front, store_thread, arbiters: vec![a, b, c], paths, lock: None, locked, awaiting_lock }
+        Self {
+            dispatcher,
+            front,
+            accounts,
+            store_thread,
+            arbiters: vec![a, b, c],
+            paths,
+            lock: None,
+            locked,
+            awaiting_lock,
+        }
     }
 
     /// Takes the lock, opens the store, and only then starts whatever sends. It waits for as long as that takes.
     pub async fn open(&mut self) {
-        self.lock = Some(self.take_lock().await);
+        let lock = Arc::new(self.take_lock().await);
+        self.lock = Some(lock.clone());
         let Dispatcher { root, store, registry, musubi, turns, held, .. } = &*self.dispatcher;
-        super::store::spawn(root, &self.store_thread, store.clone(), self.paths.database());
+        super::store::spawn(root, &self.store_thread, store.clone(), lock);
         self.awaiting_lock.dismiss();
         self.locked.send_replace(true);
         while restore_pauses(root, registry).await.is_err() {
             sleep(STORE_RETRY).await;
         }
+        turns.sessions.revive_paused();
         held.get_or_init(|| turns::spawn(root, &self.front, turns.clone()));
         musubi.notice_original_outbox(registry, &self.paths.original_outbox()).await;
         musubi.open().await;
@@ -139,7 +153,13 @@ impl Root {
 impl Dispatcher {
     /// Gives what was handed over its chance to be committed, and if asked, delivered.
     pub async fn finish_work(&self, stop: Stop) {
-        let _ = timeout(LAST_COMMITS, self.uncommitted.write()).await;
+        let committed = async {
+            drop(self.uncommitted.write().await);
+            self.turns.spare.acquire_many(turns::SPARE_BYTES as u32).await
+        };
+        if timeout(LAST_COMMITS, committed).await.is_err() {
+            tracing::error!("stopping with turns that the store could not take; they are lost");
+        }
         if stop == Stop::AfterDelivering {
             let drained = async {
                 for (queue, _) in self.store.gauges() {

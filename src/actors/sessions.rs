@@ -52,6 +52,19 @@ impl Sessions {
         answer.await
     }
 
+    /// A paused session is never evicted, and is started with the runtime, so that its pause can be seen and ended.
+    pub fn revive_paused(&self) {
+        let paused = self.group.tree.paused.lock().clone();
+        let mut directory = self.directory.lock();
+        for name in paused.iter().filter_map(|path| path.strip_prefix("sessions/")) {
+            if !directory.contains_key(name)
+                && let Ok(link) = self.start(name, 0)
+            {
+                directory.insert(name.to_owned(), link);
+            }
+        }
+    }
+
     fn start(&self, name: &str, alive: usize) -> Result<Link<Session>, Error> {
         self.group.check_available()?;
         if alive >= self.group.tree.settings.sessions.limit.get() {

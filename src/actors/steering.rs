@@ -30,7 +30,7 @@ pub async fn steer(root: &Arc<Node>, registry: &Registry, Steer { action, path }
     let path = path.trim().trim_end_matches('/');
     let node = find(root, path)?;
     let invalid = |why: String| Err(ErrorCode::Invalid.because(why));
-    let pausers: Vec<_> = node.lineage().filter(|above| root.tree.paused.lock().contains(above.path())).collect();
+    let pausers: Vec<_> = node.lineage().filter(|above| root.tree.paused.lock().contains(&above.identity)).collect();
     let pauser = pausers.last().filter(|_| node.role != Role::Essential).map(|above| above.path());
     // The pause takes effect before it is stored, so that it works while the store does not.
     let (affected, writes) = match (action, pauser) {
@@ -45,8 +45,8 @@ pub async fn steer(root: &Arc<Node>, registry: &Registry, Steer { action, path }
             (node.subtree(), Vec::new())
         }
         (Action::Pause, _) => {
-            root.tree.paused.lock().insert(path.to_owned());
-            (node.follow_pauses(), vec![Write::Put { key: format!("{PAUSED}{path}"), value: Value::Null }])
+            root.tree.paused.lock().insert(node.identity.clone());
+            (node.follow_pauses(), vec![Write::Put { key: format!("{PAUSED}{}", node.identity), value: Value::Null }])
         }
         (Action::Resume, _) => resume(&node),
     };
@@ -64,9 +64,9 @@ pub async fn steer(root: &Arc<Node>, registry: &Registry, Steer { action, path }
 
 /// Ends every pause and every parking in the subtree.
 fn resume(node: &Arc<Node>) -> (Vec<Arc<Node>>, Vec<Write>) {
-    let (subtree, below) = (node.subtree(), format!("{}/", node.path()));
-    // By path, since a paused session or account need not exist at the moment.
-    let is_inside = |path: &String| node.path() == "root" || path == node.path() || path.starts_with(&below);
+    let (subtree, below) = (node.subtree(), format!("{}/", node.identity));
+    // By name, since a paused account need not exist at the moment.
+    let is_inside = |path: &String| node.path() == "root" || *path == node.identity || path.starts_with(&below);
     let lifted: Vec<_> = node.tree.paused.lock().extract_if(.., is_inside).collect();
     let mut affected = node.follow_pauses();
     for parked in subtree.iter().filter(|node| node.role == Role::Boundary && node.card.is_parked()) {

@@ -1,6 +1,5 @@
 //! Runs the store's writer on a thread of its own, and its chores on timers.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,26 +9,39 @@ use super::board::Trouble;
 use super::supervision::{Node, Role, Thread, Worker};
 use crate::api::{ActorState, ErrorCode};
 use crate::clock;
-use crate::store::{Store, Writer};
+use crate::store::lock::StateLock;
+use crate::store::{OpenError, Store, Writer};
 
 const LONGEST_BETWEEN_PRUNINGS: Duration = Duration::from_secs(3600);
+
+const PROBE_EVERY: Duration = Duration::from_secs(1);
+const COMMIT: &str = "commit";
+const CHECK_THE_DISK: &str =
+    "check the free space, permissions and health of the state dir's disk; the store is tried again by itself";
+const REPLACE_THE_FILE: &str = "the file is left as it is; upgrade Clawherd, restore a backup or move it aside, then run: clawherd actor restart store";
 
 struct StoreActor {
     node: Arc<Node>,
     store: Store,
     writer: Writer,
     scrub_is_due: bool,
+    probe_is_due: bool,
 }
 
-pub fn spawn(root: &Arc<Node>, thread: &Thread, store: Store, path: PathBuf) {
-    root.spawn("store", Role::Essential, thread, move |node| match Writer::open(&path, store.clone(), &node.tree.settings) {
-        Ok(writer) => Ok(StoreActor { node: node.clone(), store: store.clone(), writer, scrub_is_due: false }),
-        Err(error) => {
+pub fn spawn(root: &Arc<Node>, thread: &Thread, store: Store, lock: Arc<StateLock>) {
+    root.spawn("store", Role::Essential, thread, move |node| {
+        let path = lock.paths().database();
+        let held = lock.renew().map_err(|error| OpenError::Unreachable(error.to_string()));
+        let writer = held.and_then(|()| Writer::open(&path, store.clone(), &node.tree.settings)).map_err(|error| {
             let message = format!("cannot open {}: {error}", path.display());
             store.refuse(ErrorCode::Storage.because(&message));
-            let next = "the file is left as it is; upgrade Clawherd or move the file aside, then run: clawherd actor restart store";
-            Err(Trouble::new(ActorState::Off, message, next))
-        }
+            let next = match error {
+                OpenError::Unusable(_) => REPLACE_THE_FILE,
+                OpenError::Unreachable(_) => CHECK_THE_DISK,
+            };
+            Trouble::new(ActorState::Off, message, next)
+        })?;
+        Ok(StoreActor { node: node.clone(), store: store.clone(), writer, scrub_is_due: false, probe_is_due: false })
     });
 }
 
@@ -51,16 +63,15 @@ impl StoreActor {
 
     fn commit(&mut self, ctx: &mut Context<Self>) {
         let card = &self.node.card;
-        match self.writer.commit_batch(|| self.node.trip(&"job")) {
+        match self.writer.commit_batch(|bytes| self.node.trip(&if bytes > 0 { "payload" } else { "bookkeeping" })) {
             Ok(false) => {}
             Ok(true) => {
                 card.succeeded();
-                card.clear("commit");
+                card.clear(COMMIT);
             }
             Err(error) => {
                 card.failed(&error.message);
-                let next = "check the free space and health of the state dir's disk";
-                card.raise("commit", Trouble::new(ActorState::Off, error.message, next));
+                card.raise(COMMIT, Trouble::new(ActorState::Off, error.message, CHECK_THE_DISK));
             }
         }
         if self.writer.lost_its_files() {
@@ -68,6 +79,17 @@ impl StoreActor {
             ctx.stop();
         }
         self.schedule_scrub(ctx);
+        self.probe_while_failing(ctx);
+    }
+
+    /// Only a write shows that the disk is well again, and an idle Gateway makes none.
+    fn probe_while_failing(&mut self, ctx: &mut Context<Self>) {
+        if self.node.card.is_troubled() && !std::mem::replace(&mut self.probe_is_due, true) {
+            ctx.run_later(PROBE_EVERY, |actor, _| {
+                actor.probe_is_due = false;
+                drop(actor.store.run(|tx| tx.probe()));
+            });
+        }
     }
 
     fn schedule_scrub(&mut self, ctx: &mut Context<Self>) {
@@ -106,7 +128,7 @@ impl Worker for StoreActor {
 
 async fn prune_for_ever(store: Store, keep: Duration) {
     loop {
-        tokio::time::sleep(keep.min(LONGEST_BETWEEN_PRUNINGS)).await;
         while store.run(move |tx| tx.prune(tx.now.saturating_sub(clock::millis(keep)))).await == Ok(true) {}
+        tokio::time::sleep(keep.min(LONGEST_BETWEEN_PRUNINGS)).await;
     }
 }

@@ -2,17 +2,19 @@
 //!
 //! The host reports a turn once. If a mistake in the settings or a paused, parked or full session stands in its way,
 //! the turn is committed as it came to the `held` queue, whose outbox offers it again. One that keeps crashing its
-//! session is blocked there, with its payload, for the operator.
+//! session is blocked there, with its payload, for the operator. If the store itself fails, the turn waits in memory.
 
 use std::sync::Arc;
 use std::time::Duration;
+
+use tokio::sync::Semaphore;
 
 use super::board::Trouble;
 use super::musubi::Musubi;
 use super::musubi::capture::Uncaptured;
 use super::outbox::{Courier, Outbox};
 use super::sessions::Sessions;
-use super::supervision::{Link, Node, Role, Thread};
+use super::supervision::{Link, Node, Role, Thread, UNTIL_RESTART};
 use crate::api::registry::NewItem;
 use crate::api::{ActorState, Captured, Error, ErrorCode, SkipReason, TurnEnded, name_of};
 use crate::protocols::delivery::{Cause, Load, Outcome, Parcel};
@@ -22,33 +24,71 @@ use crate::store::outbox::Arrival;
 
 pub const HELD: &str = "held";
 
+pub const SPARE_BYTES: usize = 32 << 20;
+const STORE_RETRY: Duration = Duration::from_secs(1);
+
 pub struct Turns {
     pub musubi: Arc<Musubi>,
     pub sessions: Sessions,
     pub store: Store,
+    /// The bytes of turns that may still wait in memory.
+    pub spare: Arc<Semaphore>,
 }
 
 impl Turns {
-    pub async fn ended(&self, turn: TurnEnded) -> Result<Captured, Error> {
-        let card = &self.musubi.group.card;
-        card.count("observed");
+    /// An error means that the turn is not on disk. It may yet get there.
+    pub async fn ended(self: &Arc<Self>, turn: TurnEnded) -> Result<Captured, Error> {
+        self.musubi.group.card.count("observed");
         *self.musubi.last_observed_at.lock() = Some(crate::clock::now());
         let turn = Arc::new(turn);
-        let captured = match self.musubi.capture(&self.sessions, &turn).await {
-            Ok(captured) => Ok(captured),
-            Err(Uncaptured::Obstructed(error)) => self.hold(Arc::unwrap_or_clone(turn), error).await,
-            Err(Uncaptured::Unstored(error)) => Err(error),
+        let error = match self.commit(&turn).await {
+            Ok(captured) => return Ok(captured),
+            Err(error) => error,
         };
-        match &captured {
-            Ok(captured) => self.tally(captured),
-            Err(error) => {
-                card.count("failed");
-                card.failed(&error.message);
-                let next = "turns are being lost; fix the cause, or raise the limit in clawherd/config.toml";
-                card.raise("capture", Trouble::new(ActorState::Degraded, format!("cannot queue turns: {error}"), next));
+        let bytes = 1024 + turn.messages.iter().flatten().map(|message| message.text.len()).sum::<usize>();
+        let room = self.spare.clone().try_acquire_many_owned(bytes.try_into().unwrap_or(u32::MAX));
+        let (Ok(room), true) = (room, may_pass(&error)) else {
+            self.lose(&error);
+            return Err(error);
+        };
+        let turns = self.clone();
+        actix::spawn(async move {
+            turns.commit_when_possible(&turn).await;
+            drop(room);
+        });
+        Err(error.code.because(format!("{error}; the turn waits in memory")))
+    }
+
+    async fn commit(&self, turn: &Arc<TurnEnded>) -> Result<Captured, Error> {
+        let captured = match self.musubi.capture(&self.sessions, turn).await {
+            Ok(captured) => captured,
+            Err(Uncaptured::Unstored(error)) if error.code != ErrorCode::Poison => return Err(error),
+            Err(Uncaptured::Obstructed(error) | Uncaptured::Unstored(error)) => {
+                self.hold(TurnEnded::clone(turn), error).await?
+            }
+        };
+        self.tally(&captured);
+        Ok(captured)
+    }
+
+    async fn commit_when_possible(&self, turn: &Arc<TurnEnded>) {
+        loop {
+            tokio::time::sleep(STORE_RETRY).await;
+            match self.commit(turn).await {
+                Ok(_) => return,
+                Err(error) if may_pass(&error) => {}
+                Err(error) => return self.lose(&error),
             }
         }
-        captured
+    }
+
+    /// A loss stays on the board until the operator has seen it.
+    fn lose(&self, error: &Error) {
+        let card = &self.musubi.group.card;
+        card.count("failed");
+        card.failed(&error.message);
+        let next = "the counter `failed` says how many; fix the cause, then run: clawherd actor restart musubi";
+        card.raise(UNTIL_RESTART, Trouble::new(ActorState::Degraded, format!("turns were lost: {error}"), next));
     }
 
     fn tally(&self, captured: &Captured) {
@@ -57,7 +97,6 @@ impl Turns {
             Captured::Queued { .. } => {
                 card.count("queued");
                 card.succeeded();
-                card.clear("capture");
             }
             Captured::Duplicate { .. } => card.count("duplicate"),
             Captured::Held { .. } => card.count("held"),
@@ -80,6 +119,11 @@ impl Turns {
         });
         commit.await.map(|_| Captured::Held { reason })
     }
+}
+
+/// A full quota is a refusal. A store that fails may recover.
+fn may_pass(error: &Error) -> bool {
+    matches!(error.code, ErrorCode::Storage | ErrorCode::Interrupted)
 }
 
 pub type Held = Link<Outbox<Reoffer>>;
@@ -114,8 +158,8 @@ impl Courier for Reoffer {
                 self.turns.tally(&captured);
                 Outcome::Delivered { receipt: String::new() }
             }
-            Err(Uncaptured::Obstructed(Error { code: ErrorCode::Poison, message })) => {
-                Outcome::Blocked { reason: message }
+            Err(Uncaptured::Obstructed(error) | Uncaptured::Unstored(error)) if error.code == ErrorCode::Poison => {
+                Outcome::Blocked { reason: error.message }
             }
             Err(Uncaptured::Obstructed(error) | Uncaptured::Unstored(error)) => not_yet(&error.message),
         }]

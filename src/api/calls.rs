@@ -85,6 +85,7 @@ calls! {
     ProbeMemory(ProbeMemory) -> (), Socket;
     RunDoctor(RunDoctor) -> DoctorReport, Socket;
     ImportMemories(ImportMemories) -> Imported, Socket;
+    Rehome(Rehome) -> u64, Socket;
 
     Configure(Configure) -> (), Host;
     Withdraw(Withdraw) -> (), Host;
@@ -116,8 +117,22 @@ impl Request {
         })
     }
 
-    /// Control requests have a lane and a thread of their own, so they overtake work.
-    pub fn is_control(&self) -> bool {
-        matches!(self, Self::Status(_) | Self::MusubiStatus(_) | Self::Steer(_))
+    pub fn lane(&self) -> Lane {
+        match self {
+            Self::Status(_) | Self::MusubiStatus(_) | Self::Steer(_) => Lane::Control,
+            Self::UseTool(_) | Self::Recall(_) | Self::SearchMemory(_) | Self::ReadMemory(_) => Lane::Errand,
+            _ => Lane::Work,
+        }
     }
+}
+
+/// Each lane has a thread of its own.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Lane {
+    /// Begun in the order of arrival.
+    Work,
+    /// Overtakes work.
+    Control,
+    /// Work that mostly waits for a service, and is quickest on the thread that talks to it.
+    Errand,
 }

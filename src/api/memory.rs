@@ -161,6 +161,12 @@ wire! {
         pub object_id: Option<String>,
     }
 
+    /// Moves the queue of a presence that is no longer in the config to its agent's present one. Returns how many.
+    #[derive(Debug)]
+    pub struct Rehome {
+        pub queue: String,
+    }
+
     #[derive(Debug, Default)]
     pub struct Imported {
         pub queued: u64,

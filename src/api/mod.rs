@@ -13,13 +13,13 @@ mod turn;
 #[cfg(test)]
 mod typescript;
 
-pub use calls::{Authority, Call, Reply, Request};
+pub use calls::{Authority, Call, Lane, Reply, Request};
 pub use error::{Error, ErrorCode};
 pub use event::{Event, LogLevel};
 pub use json::{MAX_REQUEST_BYTES, from_json};
 pub use memory::*;
 pub use operations::*;
-pub use plugin::{Configure, Plugin, Withdraw};
+pub use plugin::{Configure, Plugin, Selection, Withdraw};
 pub use status::*;
 pub use turn::*;
 #[cfg(test)]

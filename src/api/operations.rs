@@ -79,7 +79,7 @@ wire! {
         pub id: Option<u64>,
     }
 
-    /// Deletes a blocked item for good, and returns it.
+    /// Deletes an undelivered item for good, and returns it.
     #[derive(Debug)]
     pub struct DiscardItem {
         pub id: u64,

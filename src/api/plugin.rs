@@ -26,6 +26,17 @@ wire! {
         pub conversation_access: bool,
         /// The host's proxy and CA variables.
         pub env: BTreeMap<String, String>,
+        pub selection: Selection,
+    }
+
+    /// The parts of `plugins` in `openclaw.json` that decide what the host loads.
+    #[derive(Debug, Default)]
+    pub struct Selection {
+        /// The ids that have settings and are not disabled.
+        pub configured: Vec<String>,
+        pub memory_slot: Option<String>,
+        /// Empty if every id is allowed.
+        pub allow: Vec<String>,
     }
 
     /// Says that a plugin was unloaded. Its actors stop and its queued work is kept.
@@ -51,7 +62,15 @@ impl Configure {
     /// Settings from a program that embeds the library, with this process's proxy and CA variables.
     pub fn new(plugin: Plugin, config: Value) -> Self {
         let env = std::env::vars_os().filter_map(|(k, v)| Some((k.into_string().ok()?, v.into_string().ok()?)));
-        Self { plugin, generation: 0, owner: true, config, conversation_access: true, env: env.collect() }
+        Self {
+            plugin,
+            generation: 0,
+            owner: true,
+            config,
+            conversation_access: true,
+            env: env.collect(),
+            selection: Selection::default(),
+        }
     }
 }
 

@@ -48,7 +48,7 @@ enum Command {
     /// See and repair undelivered work
     #[command(subcommand)]
     Queue(queue::Command),
-    /// Move over from the openclaw-musubi plugin
+    /// Import or readdress queued memories
     #[command(subcommand)]
     Musubi(musubi::Command),
 }

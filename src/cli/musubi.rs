@@ -5,9 +5,9 @@ use clap::Subcommand;
 use serde::Serialize;
 
 use super::{Failure, Session};
-use crate::api::{ImportMemories, Imported, ImportedMemory};
+use crate::api::{ImportMemories, Imported, ImportedMemory, Rehome};
 use crate::config::paths::Paths;
-use crate::protocols::text::printable;
+use crate::protocols::text::{counted, printable};
 use crate::store::original_outbox;
 
 /// Within the control socket's limit on a request, however much escaping adds.
@@ -20,6 +20,11 @@ pub enum Command {
         /// [default: <state dir>/musubi/delivery-outbox.sqlite]
         file: Option<PathBuf>,
     },
+    /// Send what is queued for a presence that is no longer in the config to the present one
+    Rehome {
+        /// As `clawherd queue list` shows it
+        queue: String,
+    },
 }
 
 #[derive(Serialize)]
@@ -31,7 +36,16 @@ struct Report {
     unusable: Vec<String>,
 }
 
-pub fn run(session: &Session, Command::Import { file }: Command) -> Result<(), Failure> {
+pub fn run(session: &Session, command: Command) -> Result<(), Failure> {
+    match command {
+        Command::Import { file } => import(session, file),
+        Command::Rehome { queue } => {
+            session.print(&session.call(Rehome { queue })?, |&count| format!("moved {}", counted(count, "item")))
+        }
+    }
+}
+
+fn import(session: &Session, file: Option<PathBuf>) -> Result<(), Failure> {
     let file = file.unwrap_or_else(|| Paths::under(&session.state_dir).original_outbox());
     let outbox = read(&file).map_err(|error| io::Error::other(format!("cannot read {}: {error}", file.display())))?;
     let mut report =

@@ -26,7 +26,7 @@ pub enum Command {
         #[arg(long, conflicts_with = "id")]
         all: bool,
     },
-    /// Delete a blocked item for good, printing it one last time
+    /// Delete an item for good, printing it one last time
     Discard { id: u64 },
 }
 

@@ -17,7 +17,7 @@ pub fn show(session: &Session) -> Result<ExitCode, Failure> {
 
 /// A runtime that does not answer is down, in the same shape as any other answer.
 fn unreachable(failure: &Failure) -> Status {
-    let next = "start the Gateway, or pass --state-dir or --profile if it uses another".to_owned();
+    let next = "start the Gateway, or pass its --state-dir or --profile; if it runs, see: openclaw gateway call clawherd.status".to_owned();
     Status {
         state: Health::Down,
         version: crate::VERSION.to_owned(),
@@ -53,9 +53,9 @@ fn row(status: &Status, actor: &ActorStatus) -> [String; 6] {
     let note = match (&actor.detail, &actor.next) {
         _ if actor.path == "sessions" => counted(status.sessions as u64, "session"),
         // A problem is spelt out below the table.
-        (_, Some(_)) => String::new(),
+        (_, Some(_)) => counters(),
         (Some(activity), None) => activity.clone(),
-        (None, None) => last_error.unwrap_or_else(counters),
+        (None, None) => [counters(), last_error.unwrap_or_default()].join("; ").trim_matches([';', ' ']).to_owned(),
     };
     [
         format!("{}{}", "  ".repeat(depth), actor.path),

@@ -13,6 +13,8 @@ use super::network::{Address, Endpoint};
 use super::strict::{Mistake, section};
 use crate::protocols::musubi::memory::is_presence;
 use crate::protocols::musubi::turn::CaptureRules;
+use crate::protocols::musubi::wire::Judge;
+use crate::protocols::text::shell_word;
 
 pub const ROOT: &str = "plugins.entries.musubi.config";
 
@@ -42,7 +44,7 @@ pub struct Access {
     pub endpoint: Endpoint,
     pub timeout: Duration,
     pub token: Secret,
-    pub token_path: String,
+    pub judge: Judge,
     /// An agent with a presence but no token of its own reads with the default token, and must not write with it.
     pub may_write: Result<(), Mistake>,
 }
@@ -151,11 +153,23 @@ impl MusubiConfig {
         } else {
             Ok(())
         };
+        let (token, presence) = (token_path(own.and(account.agent.as_deref())), &account.presence);
+        let if_forbidden = if self
+            .account_of(account.agent.as_deref())
+            .is_ok_and(|current| current.presence != *presence)
+        {
+            let queue = shell_word(&account.queue());
+            format!(
+                "{presence} has left the config; to send its memories to the present one, run: clawherd musubi rehome {queue}"
+            )
+        } else {
+            format!("check {presence} in {ROOT}.presence, or give {token} read and write scope on it")
+        };
         Ok(Access {
             endpoint: endpoint.clone(),
             timeout: *timeout,
             token: own.unwrap_or(&self.tokens[&None]).clone()?,
-            token_path: token_path(own.and(account.agent.as_deref())),
+            judge: Judge { if_unauthorized: format!("replace {token}"), if_forbidden },
             may_write,
         })
     }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use tokio::net::UnixListener;
 
-use crate::api::{Error, ErrorCode, Reply, Request};
+use crate::api::{Error, ErrorCode, Lane, Reply, Request};
 use crate::config::paths::Paths;
 
 /// The longest path that every platform takes as a socket's address.
@@ -46,7 +46,7 @@ pub fn ask(state_dir: &Path, request: &Request) -> Result<Answer, Error> {
 
 fn exchange(socket: &Path, request: &Request) -> io::Result<Answer> {
     let mut stream = by_short_path(socket, |path| UnixStream::connect(path))?;
-    stream.set_read_timeout(Some(if request.is_control() { CONTROL_TIMEOUT } else { WORK_TIMEOUT }))?;
+    stream.set_read_timeout(Some(if request.lane() == Lane::Control { CONTROL_TIMEOUT } else { WORK_TIMEOUT }))?;
     stream.write_all(format!("{}\n", serde_json::to_string(request)?).as_bytes())?;
     let mut line = String::new();
     if BufReader::new(stream).read_line(&mut line)? == 0 {

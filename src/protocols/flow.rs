@@ -10,6 +10,8 @@ use std::time::{Duration, Instant};
 use super::backoff::Backoff;
 use super::delivery::{Cause, Setback};
 
+/// If this many new items fail as well, the outage is real.
+const NEWCOMER_PROBES: u32 = 3;
 const FIRST_WINDOW: usize = 4;
 /// This many different items failing in a row is an outage.
 const OUTAGE_WITNESSES: usize = 3;
@@ -41,12 +43,22 @@ pub struct Flow {
     /// Since when only probes may go, and when the next may.
     outage: Option<(Instant, Instant)>,
     throttled_until: Option<Instant>,
+    /// Only some items have failed, so what looks like an outage may be a few bad ones.
+    newcomer_probes: u32,
 }
 
 impl Flow {
     pub fn new(policy: FlowPolicy) -> Self {
         let window = FIRST_WINDOW.min(policy.concurrency);
-        Self { policy, window, witnesses: Vec::new(), failed_probes: 0, outage: None, throttled_until: None }
+        Self {
+            policy,
+            window,
+            witnesses: Vec::new(),
+            failed_probes: 0,
+            outage: None,
+            throttled_until: None,
+            newcomer_probes: NEWCOMER_PROBES,
+        }
     }
 
     /// How many attempts may be under way now, or how long until any may start.
@@ -67,7 +79,18 @@ impl Flow {
         self.outage = self.outage.map(|(since, _)| (since, now));
     }
 
+    /// A new item has come. Says whether it should go at once, ahead of the items that keep failing.
+    pub fn lets_newcomer_probe(&mut self, now: Instant) -> bool {
+        let lets = self.is_out() && self.newcomer_probes > 0;
+        if lets {
+            self.newcomer_probes -= 1;
+            self.probe_now(now);
+        }
+        lets
+    }
+
     pub fn succeeded(&mut self) {
+        self.newcomer_probes = NEWCOMER_PROBES;
         self.window = (self.window + 1).min(self.policy.concurrency);
         self.witnesses.clear();
         self.failed_probes = 0;
@@ -84,11 +107,13 @@ impl Flow {
                 false
             }
             Cause::Unreachable => {
+                self.newcomer_probes = 0;
                 self.go_out(item, now, self.policy.backoff.delay(self.failed_probes + 1, luck));
                 false
             }
             Cause::Refused { .. } | Cause::Failed if alone || item.has_strikes && !self.is_out() => alone,
             Cause::Refused { .. } => {
+                self.newcomer_probes = 0;
                 self.witness(item);
                 self.go_out(item, now, self.policy.probe_every);
                 false

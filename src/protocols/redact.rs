@@ -14,7 +14,7 @@ const SHORTEST_OWN_SECRET: usize = 8;
 
 /// Each pattern's one group is the secret.
 const SHAPES: [&str; 12] = [
-    r"(-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----(?s-u:.*?)-----END [A-Z0-9 ]*-----)",
+    r"(-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----(?:-?[^-])*-----END [A-Z0-9 ]*-----)",
     r"(-----BEGIN [A-Z0-9 ]+-----(?:(?:\s|\\[rn])+[A-Za-z0-9+/=]{16,})+(?:(?:\s|\\[rn])+[A-Za-z0-9+/=]*(?:\s|\\[rn])*-----END [A-Z0-9 ]*-----)?)",
     r"\b(eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,})",
     r"\b(sk-(?:(?:ant|proj|svcacct|admin|or)-[\w-]{20,}|[A-Za-z0-9]{20,}[\w-]*))",
@@ -42,26 +42,32 @@ pub fn redact<'a, 's>(text: &'a str, own_secrets: impl IntoIterator<Item = &'s s
             text = Cow::Owned(text.replace(secret, REDACTED));
         }
     }
-    static PATTERN: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(&format!("(?-u){}|{}", SHAPES.join("|"), LABELLED.join("|"))).expect("valid patterns")
+    // A pass per shape. Each is linear, where their alternation could rescan the text for every match.
+    static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
+        SHAPES
+            .iter()
+            .chain(&LABELLED)
+            .map(|shape| Regex::new(&format!("(?-u){shape}")).expect("a valid pattern"))
+            .collect()
     });
-    if !PATTERN.is_match(text.as_bytes()) {
-        return text;
-    }
-    let mut clean = String::with_capacity(text.len());
-    let mut done = 0;
-    for found in PATTERN.captures_iter(text.as_bytes()) {
-        let mut groups = found.iter().skip(1).enumerate();
-        let (shape, secret) = groups.find_map(|(shape, group)| Some((shape, group?))).expect("every shape has a group");
-        let is_code = text[secret.end()..].starts_with('(') || !secret.as_bytes().iter().any(u8::is_ascii_digit);
-        if shape >= SHAPES.len() && is_code {
-            continue;
+    for (index, pattern) in PATTERNS.iter().enumerate() {
+        if pattern.is_match(text.as_bytes()) {
+            text = Cow::Owned(replace(&text, pattern, index >= SHAPES.len()));
         }
-        clean.extend([&text[done..secret.start()], REDACTED]);
-        done = secret.end();
     }
-    clean.push_str(&text[done..]);
-    Cow::Owned(clean)
+    text
+}
+
+fn replace(text: &str, pattern: &Regex, is_labelled: bool) -> String {
+    let (mut clean, mut done) = (String::with_capacity(text.len()), 0);
+    for secret in pattern.captures_iter(text.as_bytes()).filter_map(|found| found.get(1)) {
+        let is_code = text[secret.end()..].starts_with('(') || !secret.as_bytes().iter().any(u8::is_ascii_digit);
+        if !(is_labelled && is_code) {
+            clean.extend([&text[done..secret.start()], REDACTED]);
+            done = secret.end();
+        }
+    }
+    clean + &text[done..]
 }
 
 #[cfg(test)]
@@ -101,6 +107,13 @@ mod tests {
         ] {
             assert_eq!(redact(text, []), clean);
         }
+    }
+
+    /// This would take many minutes if each match rescanned the rest.
+    #[test]
+    fn a_long_text_of_unfinished_keys_is_one_pass() {
+        let unfinished = format!("-----BEGIN PRIVATE KEY-----\n{}\n...\n", "A".repeat(64));
+        assert_eq!(redact(&unfinished.repeat(10_000), []), "[redacted]\n...\n".repeat(10_000));
     }
 
     #[test]

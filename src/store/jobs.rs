@@ -38,7 +38,7 @@ struct Line {
 pub(super) struct Job {
     pub work: Box<dyn Work>,
     pub crashes: u32,
-    bytes: usize,
+    pub bytes: usize,
 }
 
 pub(super) trait Work: Send {

@@ -22,7 +22,7 @@ mod writer;
 pub use gauge::Gauge;
 pub use jobs::{Pending, Store};
 pub use tx::Tx;
-pub use writer::Writer;
+pub use writer::{OpenError, Writer};
 
 use crate::api::{Error, ErrorCode};
 

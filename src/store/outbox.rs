@@ -84,6 +84,8 @@ pub enum Settlement {
 #[derive(Debug, Clone)]
 pub struct Failure {
     pub message: String,
+    /// False for a mere wait, whose reason is only recorded.
+    pub counts: bool,
     /// The item may be at fault.
     pub suspect: bool,
     pub strike: bool,
@@ -188,6 +190,12 @@ impl Tx<'_> {
         Ok(claimed)
     }
 
+    pub fn put_newest_first(&self, queue: &str) -> Result<(), Error> {
+        let sql = "UPDATE outbox SET due_at = 0
+                   WHERE state = 'ready' AND id = (SELECT max(id) FROM outbox WHERE queue = ? AND state <> 'blocked')";
+        self.execute(sql, [queue]).map(drop)
+    }
+
     fn due(&self, queue: &str, limit: usize) -> Result<Vec<(Claim, Parcel)>, Error> {
         self.all(
             "SELECT id, in_doubt, failures, strikes, crashes, failed_at, key, note, payload
@@ -245,12 +253,12 @@ impl Tx<'_> {
                 let sql = "UPDATE outbox SET state = 'ready', due_at = ?, in_doubt = ?2, note = iif(?2, coalesce(?, note), NULL)
                            WHERE id = ?";
                 self.execute(sql, params![due_at, in_doubt, note, id])?;
-                if let Some(Failure { message, suspect, strike }) = failure {
+                if let Some(Failure { message, counts, suspect, strike }) = failure {
                     self.execute(
                         "UPDATE outbox
-                         SET failures = failures + 1, strikes = strikes + ?, failed_at = iif(?, ?, failed_at), last_error = ?
+                         SET failures = failures + ?, strikes = strikes + ?, failed_at = iif(?, ?, failed_at), last_error = ?
                          WHERE id = ?",
-                        params![strike, suspect, self.now, message, id],
+                        params![counts, strike, suspect, self.now, message, id],
                     )?;
                 }
                 return Ok(());

@@ -1,9 +1,11 @@
 //! Looking at undelivered items, and taking them out of line.
 
+use std::sync::Arc;
+
 use rusqlite::{Row, params};
 
-use super::Tx;
 use super::outbox::identity;
+use super::{Store, Tx};
 use crate::api::{Error, ErrorCode, ItemState, ListQueue, QueuePage, QueuedItem, ShownItem};
 use crate::clock::Millis;
 use crate::protocols::delivery::Parcel;
@@ -20,26 +22,46 @@ pub enum Cancelled {
     NotQueued,
 }
 
+impl Store {
+    /// Offers each item of a queue to `visit`, a page per commit so that a long backlog does not hold up the store.
+    /// Returns how often it said yes.
+    pub async fn sweep(
+        &self,
+        queue: &str,
+        visit: impl Fn(&mut Tx, u64, &Parcel) -> Result<bool, Error> + Send + Sync + 'static,
+    ) -> Result<u64, Error> {
+        let (visit, mut total, mut after) = (Arc::new(visit), 0, Some(0));
+        while let Some(from) = after {
+            let (queue, visit) = (queue.to_owned(), visit.clone());
+            let page = self.run(move |tx| {
+                let parcels = tx.scan(&queue, from)?;
+                let count =
+                    parcels.iter().map(|(id, parcel)| visit(tx, *id, parcel).map(u64::from)).sum::<Result<u64, _>>()?;
+                Ok((count, parcels.last().map(|&(id, _)| id)))
+            });
+            let (count, last) = page.await?;
+            (total, after) = (total + count, last);
+        }
+        Ok(total)
+    }
+}
+
 impl Tx<'_> {
     /// Withdraws an item. An empty receipt stays, so that it is not queued again.
     pub fn cancel(&mut self, queue: &str, key: &str) -> Result<Cancelled, Error> {
-        let sql = "SELECT id, state, in_doubt, lane FROM outbox WHERE identity = ?";
-        let row: Option<(u64, String, bool, Option<String>)> =
-            self.first(sql, [identity(queue, key)], |row| row.try_into())?;
-        let Some((id, state, in_doubt, lane)) = row else { return Ok(Cancelled::NotQueued) };
-        match &*state {
-            "sending" => return Ok(Cancelled::BeingSent),
-            "blocked" => self.tally(queue).blocked -= 1,
-            _ => self.tally(queue).depth -= 1,
+        let sql = "SELECT id, state, in_doubt FROM outbox WHERE identity = ?";
+        let row: Option<(u64, String, bool)> = self.first(sql, [identity(queue, key)], |row| row.try_into())?;
+        let Some((id, state, in_doubt)) = row else { return Ok(Cancelled::NotQueued) };
+        if state == "sending" {
+            return Ok(Cancelled::BeingSent);
         }
         self.keep_receipt(id, "")?;
-        self.erase(queue, id)?;
-        self.advance_lane(queue, lane.as_deref().filter(|_| state == "ready"))?;
+        self.withdraw(id)?;
         Ok(if in_doubt { Cancelled::MaybeSent } else { Cancelled::NeverSent })
     }
 
     /// A page of a queue's items with their payloads, from the one after the id `after`.
-    pub fn scan(&self, queue: &str, after: u64) -> Result<Vec<(u64, Parcel)>, Error> {
+    fn scan(&self, queue: &str, after: u64) -> Result<Vec<(u64, Parcel)>, Error> {
         // The plus keeps SQLite on the ids; by the queue's index, each page would sort the whole queue.
         let sql = "SELECT id, key, payload, in_doubt, note FROM outbox JOIN payloads USING (id)
                    WHERE +queue = ? AND id > ? ORDER BY id LIMIT ?";
@@ -88,10 +110,22 @@ impl Tx<'_> {
     }
 
     pub fn discard(&mut self, id: u64) -> Result<ShownItem, Error> {
-        let shown = self.blocked(id)?;
-        self.erase(&shown.item.queue, id)?;
-        self.tally(&shown.item.queue).blocked -= 1;
+        let shown = self.show(id)?;
+        if shown.item.state == ItemState::Sending {
+            return Err(ErrorCode::Unavailable.because(format!("item {id} is being sent right now; try again")));
+        }
+        self.withdraw(id)?;
         Ok(shown)
+    }
+
+    /// Deletes an item that no attempt has.
+    fn withdraw(&mut self, id: u64) -> Result<(), Error> {
+        let row = self.first("SELECT queue, state, lane FROM outbox WHERE id = ?", [id], |row| row.try_into())?;
+        let Some((queue, state, lane)): Option<(String, String, Option<String>)> = row else { return Ok(()) };
+        let tally = self.tally(&queue);
+        *(if state == "blocked" { &mut tally.blocked } else { &mut tally.depth }) -= 1;
+        self.erase(&queue, id)?;
+        self.advance_lane(&queue, lane.as_deref().filter(|_| state == "ready"))
     }
 
     fn blocked(&self, id: u64) -> Result<ShownItem, Error> {

@@ -2,23 +2,21 @@
 
 use rusqlite::Connection;
 
-use crate::api::{Error, ErrorCode};
-
 const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql")];
 /// "Claw", in the file's header.
 const APPLICATION_ID: i32 = 0x436c_6177;
 
-/// Refuses a file that this release must not write to. It only reads.
-pub fn check(db: &Connection) -> Result<(), Error> {
+/// Why this release must not write to the file, if there is a reason. It only reads.
+pub fn objection(db: &Connection) -> rusqlite::Result<Option<String>> {
     let (found, known) = (version(db)?, MIGRATIONS.len());
     let owner: i32 = db.pragma_query_value(None, "application_id", |row| row.get(0))?;
     let is_blank = db.query_row("SELECT count(*) = 0 FROM sqlite_schema", [], |row| row.get(0))?;
     let complaint = match is_blank {
         false if owner != APPLICATION_ID => "the file is some other program's database".to_owned(),
         _ if found > known => format!("its format {found} is from a newer Clawherd; this one knows up to {known}"),
-        _ => return Ok(()),
+        _ => return Ok(None),
     };
-    Err(ErrorCode::Storage.because(complaint))
+    Ok(Some(complaint))
 }
 
 pub fn migrate(db: &mut Connection) -> rusqlite::Result<()> {

@@ -44,7 +44,7 @@ impl Shield {
     }
 }
 
-fn is_unlinked(file: &File) -> bool {
+pub fn is_unlinked(file: &File) -> bool {
     file.metadata().is_ok_and(|metadata| metadata.nlink() == 0)
 }
 

@@ -47,6 +47,12 @@ impl<'a> Tx<'a> {
         self.execute("COMMIT", []).map(drop)
     }
 
+    /// Writes a few pages and leaves nothing behind, to learn whether the disk takes commits.
+    pub fn probe(&self) -> Result<(), Error> {
+        self.execute("INSERT INTO payloads VALUES (0, hex(zeroblob(32768)))", [])?;
+        self.execute("DELETE FROM payloads WHERE id = 0", []).map(drop)
+    }
+
     /// Every change to a queue goes through here, which also has its gauge published after the commit.
     pub(super) fn tally(&mut self, queue: &str) -> &mut Tally {
         self.tallies.entry(queue.to_owned()).or_default()

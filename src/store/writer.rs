@@ -28,9 +28,30 @@ pub struct Writer {
     needs_scrub: bool,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    /// The file itself is at fault: it is damaged, another program's, or from a newer release.
+    #[error("{0}")]
+    Unusable(String),
+    /// The file may be sound, and something keeps us from it.
+    #[error("{0}")]
+    Unreachable(String),
+}
+
+impl From<rusqlite::Error> for OpenError {
+    fn from(error: rusqlite::Error) -> Self {
+        match error.sqlite_error_code() {
+            Some(rusqlite::ErrorCode::NotADatabase | rusqlite::ErrorCode::DatabaseCorrupt) => {
+                Self::Unusable(error.to_string())
+            }
+            _ => Self::Unreachable(error.to_string()),
+        }
+    }
+}
+
 impl Writer {
-    pub fn open(path: &Path, store: Store, settings: &Settings) -> Result<Self, Error> {
-        let io = |error: std::io::Error| ErrorCode::Storage.because(error.to_string());
+    pub fn open(path: &Path, store: Store, settings: &Settings) -> Result<Self, OpenError> {
+        let io = |error: std::io::Error| OpenError::Unreachable(error.to_string());
         // The log and its index take their permissions from this file.
         open_private(path).map_err(io)?;
         let mut db = Connection::open(path)?;
@@ -40,7 +61,7 @@ impl Writer {
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         // Until the file is known to be ours to write, even closing it must change nothing.
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-        schema::check(&db)?;
+        schema::objection(&db)?.map_or(Ok(()), |why| Err(OpenError::Unusable(why)))?;
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
         // Pages of 8 KiB hold three ordinary turns, where 4 KiB hold one.
         db.execute_batch(
@@ -68,8 +89,8 @@ impl Writer {
     /// Runs what has queued in one transaction, syncs it, and then replies. Says whether anything was written.
     ///
     /// A job's panic is passed on, after its batch is put back for the next writer. `before_job` runs under the same
-    /// protection.
-    pub fn commit_batch(&mut self, before_job: impl Fn()) -> Result<bool, Error> {
+    /// protection, and is told how many bytes of payload the job holds.
+    pub fn commit_batch(&mut self, before_job: impl Fn(usize)) -> Result<bool, Error> {
         let mut batch = Vec::new();
         let (changes, mut running) = (self.db.total_changes(), 0);
         let attempt = catch_unwind(AssertUnwindSafe(|| self.run(&mut batch, &mut running, before_job)));
@@ -81,7 +102,7 @@ impl Writer {
         let committed = committed.and_then(|(queues, erased)| {
             self.needs_scrub |= erased;
             self.confirm()?;
-            self.publish(queues)
+            Ok(self.publish(queues)?)
         });
         batch.into_iter().for_each(|job| job.work.reply(committed.clone()));
         committed.map(|()| self.db.total_changes() != changes)
@@ -95,14 +116,14 @@ impl Writer {
         &self,
         batch: &mut Vec<Job>,
         running: &mut usize,
-        before_job: impl Fn(),
+        before_job: impl Fn(usize),
     ) -> Result<(Vec<String>, bool), Error> {
         'batch: loop {
             let mut tx = Tx::begin(&self.db, self.quota)?;
             *running = 0;
             while *running < batch.len() || self.more_has_come(batch) {
                 let changes = self.db.total_changes();
-                before_job();
+                before_job(batch[*running].bytes);
                 match batch[*running].work.run(&mut tx) {
                     // SQLite's own errors, such as a full disk, are no one job's, and may have ended the transaction.
                     Err(error) if error.code == ErrorCode::Storage => return Err(error),
@@ -165,7 +186,7 @@ impl Writer {
         }
     }
 
-    fn publish(&self, queues: impl IntoIterator<Item = String>) -> Result<(), Error> {
+    fn publish(&self, queues: impl IntoIterator<Item = String>) -> rusqlite::Result<()> {
         for queue in queues {
             let gauge = Gauge::read(&self.db, &queue)?;
             self.store.publish(queue, gauge);
@@ -201,7 +222,7 @@ mod tests {
                 }
                 Ok(())
             }));
-            writer.commit_batch(|| ()).and_then(|_| writer.scrub()).unwrap();
+            writer.commit_batch(drop).and_then(|_| writer.scrub()).unwrap();
             let file = std::fs::read(&path).unwrap();
             let holds = |word| regex::bytes::Regex::new(word).unwrap().is_match(&file);
             assert!(holds("staying") && !holds("leaving"), "seed {seed}");

@@ -1,14 +1,17 @@
 // The packaged plugins and addon in plain Node processes: exits, kills, a blocked loop, and other readers of our files.
 
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { copyFileSync, cpSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, beforeEach, test } from "node:test";
 import { transcriptEnd } from "../../openclaw/core/transcript.ts";
 import { overSocket } from "../../scripts/harness/cli.ts";
+import { StubHost } from "../../scripts/harness/host.ts";
 import { PACKAGE, TEST_PACKAGE } from "../../scripts/harness/paths.ts";
 import { Sandbox } from "../../scripts/harness/sandbox.ts";
+import { until } from "../../scripts/harness/wait.ts";
 import { exactlyOnce, musubiConfig, scenario, scratchDir, untilStatus, verifiedRows } from "./support.ts";
 
 const sandbox = await Sandbox.start("--no-quotas");
@@ -16,8 +19,8 @@ const config = await musubiConfig(sandbox);
 after(() => sandbox.stop());
 beforeEach(() => sandbox.admin("POST /musubi/reset"));
 
-async function assertDelivered(t, stateDir, marker, count) {
-  scenario(t, "servesUntilKilled", { stateDir, config });
+async function assertDelivered(t, stateDir, marker, count, withConfig = config) {
+  scenario(t, "servesUntilKilled", { stateDir, config: withConfig });
   await untilStatus(stateDir, "the outbox", (_, outbox) => outbox);
   const rows = await verifiedRows(sandbox, stateDir, marker, count);
   assert.equal(rows.length, count);
@@ -52,6 +55,62 @@ test("kill -9 under load loses nothing acknowledged and doubles nothing", async 
   const rows = await verifiedRows(sandbox, stateDir, "kill", acknowledged.length);
   assert.deepEqual(new Set(acknowledged).difference(new Set(rows.map((row) => row.content))), new Set());
   assert.ok(rows.every(exactlyOnce));
+});
+
+test("kill -9 in the middle of a batch loses and doubles nothing", async (t) => {
+  const stateDir = scratchDir(t);
+  const impatient = { ...config, core: { ...config.core, requestTimeoutMs: 2000 } };
+  await sandbox.admin("POST /musubi/options", { quotas: true, itemCostMs: 10 });
+  t.after(() => sandbox.admin("POST /musubi/options", { quotas: false, itemCostMs: 0 }));
+  for (const [name, rows] of [
+    ["queuesABacklog", 200],
+    ["servesUntilKilled", 500],
+  ]) {
+    const { child, ended } = scenario(t, name, { stateDir, config: impatient, marker: "batched" });
+    await until("batches under way", async () => (await sandbox.counts()).rows > rows, { everyMs: 5 });
+    child.kill("SIGKILL");
+    await ended;
+    const requests = await sandbox.admin("GET /musubi/requests");
+    assert.ok(
+      requests.some(({ route, status }) => route === "batch" && status === 0),
+      "no batch was cut off",
+    );
+    // The next process cannot know that the quota is spent, and would wait out the window.
+    impatient.core.token = await sandbox.token("me/main");
+  }
+  await assertDelivered(t, stateDir, "batched", 900, impatient);
+});
+
+test(
+  "a disk that fails and recovers costs no turn, and status follows it",
+  { skip: process.platform !== "linux" },
+  async (t) => {
+    const stateDir = scratchDir(t);
+    const { child } = scenario(t, "capturesOnRequest", { stateDir, config, marker: "disk" });
+    const limitFiles = (size) => execFileSync("prlimit", [`--pid=${child.pid}`, `--fsize=${size}:`]);
+    await untilStatus(stateDir, "the outbox", (_, outbox) => outbox);
+    limitFiles(1);
+    child.stdin.write("\n");
+    assert.match((await once(child.stdout, "data"))[0], /the store failed.*the turn waits in memory/);
+    await untilStatus(stateDir, "down", (status) => status.state === "down");
+    limitFiles("unlimited");
+    assert.equal((await verifiedRows(sandbox, stateDir, "disk", 1)).length, 1);
+    await untilStatus(stateDir, "ok", (status) => status.state === "ok");
+  },
+);
+
+test("the host's search manager searches, reads and probes", async (t) => {
+  const host = await StubHost.load(PACKAGE, scratchDir(t), config);
+  await host.startServices();
+  await host.useTool("memory_store", "1", { content: "first line\nsecond line" });
+  const { manager } = await host.memoryRuntime.getMemorySearchManager({ agentId: "main" });
+  const [{ path, source }] = await manager.search("second line");
+  assert.deepEqual([source, await manager.search("second line", { lexicalOnly: true })], ["memory", []]);
+  const page = { status: "ok", path, text: "first line", from: 1, lines: 1, nextFrom: 2, truncated: true };
+  assert.deepEqual(await manager.readFile({ relPath: path, lines: 1 }), page);
+  assert.equal((await manager.readFile({ relPath: `${path}0` })).status, "not_found");
+  assert.deepEqual(await manager.probeEmbeddingAvailability(), { ok: true });
+  await host.shutDown();
 });
 
 test("while Node's loop is blocked, the outbox drains and status reports the stall", async (t) => {

@@ -1,6 +1,7 @@
 // One real Gateway on the built package, with the original plugin's config. The tests share it, in order.
 
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { readFileSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
@@ -26,7 +27,7 @@ const gateway = await Gateway.prepare(sandbox, {
       requestTimeoutMs: 30_000,
     },
     presence: { defaultId: "me/main", perAgent: { rin: "rin/main" } },
-    capture: { completedTurns: true, skipSessionKeys: ["*:private"] },
+    capture: { completedTurns: true, skipSessionKeys: ["*:private*"] },
     supplement: { enabled: true, maxResults: 5 },
     thoughts: { enabled: false },
   },
@@ -63,6 +64,103 @@ test("RPC with read scope and the command show the same tree", async () => {
   assert.deepEqual([byRpc.state, byRpc.pid], ["ok", byCommand.pid]);
   assert.deepEqual(actorIn(byRpc, OUTBOX), actorIn(byCommand, OUTBOX));
   assert.ok(actorIn(byRpc, OUTBOX).lastSuccessAtMs > 0);
+});
+
+async function storeSearchAndGet(session, call) {
+  const fact = `the ${session} password hint is a heron`;
+  assert.match(
+    await gateway.turn(session, call("memory_store", { content: fact })),
+    /Stored and verified: me\/main\/episodic/,
+  );
+  const get = { plane: "episodic", namespace: "me/main/episodic", object_id: "{{/episodic.([0-9A-Za-z]{27})/}}" };
+  const answer = await gateway.turn(
+    `${session}-later`,
+    call("memory_search", { query: fact }) + call("memory_get", get),
+  );
+  assert.match(answer, /\[episodic\] me\/main\/episodic\/\w{27}/);
+  assert.ok(answer.includes(fact), answer);
+}
+
+const directly = (tool, args) => `[[call ${tool} ${JSON.stringify(args)}]]`;
+const byToolSearch = (id, args) => directly("tool_call", { id, args });
+const lastModelRequest = async () => (await sandbox.admin("GET /model/requests")).at(-1);
+const offersOurSearch = async () =>
+  (await lastModelRequest()).tools.some((tool) => tool.function.name === "memory_search");
+
+test("with Tool Search on, the model stores, searches and gets", async () => {
+  await storeSearchAndGet("private-on", byToolSearch);
+  assert.equal(await offersOurSearch(), false);
+  const system = JSON.stringify((await lastModelRequest()).messages[0]);
+  assert.ok(system.includes("Your long-term memory is in Musubi") && system.includes("skills/musubi/SKILL.md"));
+});
+
+test("with Tool Search off it does too, and another agent sees none of it", async () => {
+  gateway.reconfigure({ tools: { toolSearch: false } });
+  await until("direct tools", () => gateway.turn("private-probe", "hello").then(offersOurSearch));
+  await storeSearchAndGet("private-off", directly);
+
+  const { objectId } = (await sandbox.rows()).findLast((row) => row.content.includes("heron"));
+  const search = await gateway.turn("private-rin", directly("memory_search", { query: "password hint" }), "rin");
+  assert.doesNotMatch(search, /heron|me\/main/);
+  const address = { plane: "episodic", namespace: "me/main/episodic", object_id: objectId };
+  assert.match(await gateway.turn("private-rin", directly("memory_get", address), "rin"), /belongs to another owner/);
+});
+
+test("recall puts memory before the prompt, and the turn is captured without it", async () => {
+  await gateway.turn("private-rin", directly("memory_store", { content: "Rin keeps bees on the roof" }), "rin");
+  gateway.reconfigure({ plugins: { entries: { musubi: { config: { recall: { enabled: true } } } } } });
+  const wasRecalled = async () =>
+    /<musubi_memory>.*keeps bees.*<\/musubi_memory>/.test(JSON.stringify((await lastModelRequest()).messages));
+  const ask = () => gateway.turn(`recall-${crypto.randomUUID()}`, "Who keeps bees? [[say Rin does.]]", "rin");
+  await until("recall", () => ask().then(wasRecalled, () => false));
+  // Turns taken before the edit applied have the same words, so all of them merge into one row.
+  const rows = await delivered("Who keeps bees?", 1);
+  assert.deepEqual(
+    rows.map((row) => row.content),
+    ["User:\nWho keeps bees? [[say Rin does.]]\n\nAssistant:\nRin does."],
+  );
+});
+
+test("status and the doctor answer from the live runtime in chat, over RPC and on the command line", async () => {
+  const byRpc = await gateway.rpc("musubi.status", {}, "operator.read");
+  const byCommand = JSON.parse((await gateway.openclaw("musubi-status")).stdout);
+  assert.deepEqual([byRpc.running, byRpc.degraded, byRpc.capture.hookRegistered], [true, false, true]);
+  assert.ok(byCommand.capture.enqueued > 0 && byCommand.capture.enqueued === byRpc.capture.enqueued);
+
+  const doctor = await gateway.openclaw("musubi-doctor", "--agent", "rin");
+  const { ok, namespace, cleanup } = JSON.parse(doctor.stdout);
+  assert.deepEqual([doctor.code, ok, namespace, cleanup], [0, true, "rin/main/episodic", "archived"]);
+  await sandbox.admin("POST /musubi/faults", { route: "retrieve", times: 1, effect: { kind: "status", status: 503 } });
+  const failed = await gateway.openclaw("musubi-doctor", "--agent", "main");
+  assert.deepEqual([failed.code, JSON.parse(failed.stdout).failedStage], [1, "semantic-retrieval-verified"]);
+
+  const sessionKey = "agent:main:main";
+  for (const [message, answer] of [
+    ["/musubi-status", "Musubi memory is healthy"],
+    ["/musubi-doctor", "Musubi doctor passed"],
+  ]) {
+    await gateway.rpc("chat.send", { sessionKey, message, idempotencyKey: message });
+    await until(message, async () =>
+      JSON.stringify(await gateway.rpc("chat.history", { sessionKey })).includes(answer),
+    );
+  }
+});
+
+test("the host's own backup takes a snapshot of the live store", async () => {
+  const { code, stdout, stderr } = await gateway.openclaw(
+    "backup",
+    "create",
+    "--output",
+    scratchDir({ after }),
+    "--json",
+  );
+  assert.equal(code, 0, stderr);
+  const listing = execFileSync("tar", ["-tzf", JSON.parse(stdout).archivePath], {
+    encoding: "utf8",
+    maxBuffer: 64 << 20,
+  });
+  assert.deepEqual(listing.match(/clawherd\/store\.sqlite.*/g), ["clawherd/store.sqlite"]);
+  assert.equal(actorIn(await statusOf(stateDir), "store").restarts, 0);
 });
 
 test("an expired token reaches the host's health, and rotating it restarts only that account", async () => {
@@ -126,6 +224,7 @@ test("turns taken during an outage survive kill -9 and are verified exactly once
 
 test("a shutdown stops the runtime in order, and no token reached a log or our files", async () => {
   await gateway.stop();
+  assert.match((await gateway.openclaw("musubi-status")).stderr, /the Gateway is not running/);
   assert.match(gateway.output, /clawherd: stopped, with 0 items kept/);
   const files = readdirSync(join(stateDir, "clawherd"));
   assert.deepEqual(files.toSorted(), ["config.toml", "lock", "store.sqlite"]);

@@ -37,6 +37,23 @@ const scenarios = {
     setInterval(() => {}, 1000);
   },
 
+  async queuesABacklog() {
+    await host.startServices();
+    await endTurns(0, 900);
+    setInterval(() => {}, 1000);
+  },
+
+  async capturesOnRequest() {
+    await host.startServices();
+    let n = 0;
+    process.stdin.on("data", () =>
+      endTurn(n++).then(
+        () => console.log("committed"),
+        (error) => console.log(error.message),
+      ),
+    );
+  },
+
   async blocksItsLoop() {
     await host.startServices();
     await endTurns(0, 20);

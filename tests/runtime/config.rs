@@ -123,3 +123,34 @@ fn an_embedder_can_keep_the_services_settings_in_config_toml() {
     world.call(turn(1));
     world.until_delivered(OUTBOX, 1);
 }
+
+#[test]
+fn turns_queued_under_a_mistyped_presence_can_be_rehomed_or_discarded() {
+    let mut world = World::new();
+    world.reconfigure(|config| config["presence"]["defaultId"] = json!("me/mian"));
+    world.capture_all((0..3).map(turn));
+    let parked = |world: &World| world.until_actor("musubi/me/mian", |account| account.state == ActorState::Parked);
+    assert_says(&parked(&world).next.unwrap(), &format!("check me/mian in {ROOT}.presence"));
+    world.reconfigure(|config| config["presence"]["defaultId"] = json!("me/main"));
+    let advice = parked(&world).next.unwrap();
+    until("it is at rest", || world.call(ListQueue::default()).items.iter().all(|item| item.state == ItemState::Ready));
+
+    assert_eq!(clawherd(&world, "queue discard 1").0, 0);
+    assert_eq!(clawherd(&world, advice.split_once("run: clawherd ").unwrap().1), (0, "moved 2 items\n".into()));
+    world.until_delivered(OUTBOX, 2);
+    assert_eq!((world.status().state, world.status().actor("musubi/me/mian")), (Health::Ok, None));
+}
+
+#[test]
+fn a_configured_plugin_that_the_host_does_not_load_is_not_ok() {
+    let world = World::new();
+    for (slot, allow, next) in [
+        (None, vec![], Some("run: openclaw config set plugins.slots.memory musubi")),
+        (Some("musubi".into()), vec!["clawherd".into()], Some("add musubi to plugins.allow")),
+        (Some("musubi".into()), vec![], None),
+    ] {
+        let selection = Selection { configured: vec!["musubi".into()], memory_slot: slot, allow };
+        world.call(Configure { selection, ..Configure::new(Plugin::Clawherd, json!({})) });
+        assert_eq!(world.actor("musubi").next.as_deref(), next);
+    }
+}

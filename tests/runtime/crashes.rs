@@ -81,8 +81,10 @@ fn status_answers_while_a_thread_is_blocked_and_says_which() {
 
 #[test]
 fn a_pause_keeps_work_and_outlasts_a_restart() {
-    for path in [ACCOUNT, "sessions", "root"] {
+    for path in [ACCOUNT, "sessions", "sessions/agent:main:same", "root"] {
         let mut world = World::new();
+        let turn = |n: u8| TurnEnded { session_key: Some("agent:main:same".into()), ..turn(n) };
+        world.call(TurnEnded { messages: None, ..turn(0) });
         world.steer(Action::Pause, path);
         world.call(turn(1));
         world.restart();
@@ -109,4 +111,25 @@ fn restarting_the_whole_tree_under_load_loses_and_doubles_nothing() {
     }
     world.until_delivered(OUTBOX, 100);
     world.assert_each_written_once();
+}
+
+#[test]
+fn a_turn_that_keeps_crashing_the_store_is_parked() {
+    let world = World::new();
+    world.crash("store", "payload", 3);
+    assert!(matches!(world.call(turn(1)), Captured::Held { .. }));
+    assert_says(&world.call(ShowItem { id: world.blocked()[0].id }).payload, "answer <1>");
+}
+
+#[test]
+fn a_pause_sticks_to_its_account_when_another_takes_its_name() {
+    let mut world = World::new();
+    world.steer(Action::Pause, "musubi/rin/main");
+    let token = world.musubi.token("rin/main");
+    world.reconfigure(|config| {
+        config["presence"]["perAgent"]["amy"] = "rin/main".into();
+        config["core"]["perAgentTokens"]["amy"] = token.into();
+    });
+    let states = ["musubi/rin/main", "musubi/rin/main@rin"].map(|path| world.actor(path).state);
+    assert_eq!(states, [ActorState::Running, ActorState::Paused]);
 }

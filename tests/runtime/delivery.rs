@@ -39,7 +39,7 @@ fn before_any_resend_the_receipt_is_looked_up_and_then_the_tag() {
         (once("capture", Effect::DropReply), &["capture", "lookup", "get"][..]),
         (once("capture", Effect::LoseReceipt), &["capture", "lookup", "retrieve", "get"]),
         (once("capture", Effect::Status(500)), &["capture", "lookup", "retrieve", "capture", "get"]),
-        (once("get", Effect::Status(404)), &["capture", "get", "get"]),
+        (once("get", Effect::Status(503)), &["capture", "get", "get"]),
     ] {
         let world = World::new();
         world.musubi.inject(fault);
@@ -206,4 +206,26 @@ fn a_stop_does_not_wait_for_a_hanging_core_and_the_next_start_finishes_the_work(
     world.restart();
     world.until_delivered(OUTBOX, 4);
     world.assert_each_written_once();
+}
+
+#[test]
+fn a_row_that_the_core_accepted_and_then_lost_is_sent_again() {
+    let world = World::new();
+    world.musubi.inject(Fault::new(Effect::Status(503)).route("get"));
+    world.call(turn(1));
+    until("it was accepted", || world.sent("get") > 0);
+    world.musubi.reset();
+    world.until_delivered(OUTBOX, 1);
+}
+
+#[test]
+fn a_few_bad_items_that_look_like_an_outage_do_not_delay_a_new_one() {
+    let mut world = World::new();
+    std::fs::write(world.file("config.toml"), "outbox.backoff_first = '1h'\noutbox.backoff_cap = '1h'").unwrap();
+    world.restart();
+    world.musubi.inject(Fault::new(Effect::Status(500)).body_contains("<bad"));
+    world.capture_all((0..3).map(|n| turn(format!("bad{n}"))));
+    until("all have failed", || world.call(ListQueue::default()).items.iter().all(|item| item.failures > 0));
+    world.call(turn("good"));
+    until("the new one is delivered", || world.musubi.row_count() == 1);
 }

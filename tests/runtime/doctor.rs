@@ -26,7 +26,8 @@ fn the_doctor_passes_and_archives_its_probe() {
 fn the_doctor_names_the_failing_stage_and_leaves_no_probe_behind() {
     let nothing = Effect::Reply { status: 200, headers: vec![], body: json!({"results": []}).to_string() };
     let degraded = Effect::Warn { warnings: vec!["reranker_failed".into()] };
-    let cases: [(&dyn Fn(&mut World), _, _, _); 5] = [
+    type Sabotage<'a> = &'a dyn Fn(&mut World);
+    let cases: [(Sabotage, _, _, _); 5] = [
         (
             &|world| world.reconfigure(|config| config["core"]["token"] = json!("")),
             Queued,

@@ -72,6 +72,8 @@ fn a_full_quota_refuses_new_work_and_keeps_the_old() {
     world.until_delivered(OUTBOX, 3);
     world.call(big(3));
     world.until_delivered(OUTBOX, 4);
+    assert_says(&world.status().problems[0].message, "turns were lost");
+    world.steer(Action::Restart, "musubi");
     assert_eq!(world.status().state, Health::Ok);
 }
 
@@ -117,4 +119,29 @@ fn a_log_deleted_under_the_writer_costs_no_acknowledged_commit() {
     assert_eq!(kept, Ok(2));
     world.call(turn(3));
     assert_eq!(world.actor("store").restarts, 1);
+}
+
+#[test]
+fn a_turn_waits_in_memory_until_the_store_can_take_it() {
+    let mut world = World::new();
+    world.stop();
+    std::fs::remove_file(world.file("store.sqlite")).unwrap();
+    std::fs::create_dir(world.file("store.sqlite")).unwrap();
+    world.restart();
+    assert_says(&world.try_call(turn(1)).unwrap_err().message, "the turn waits in memory");
+    let next = world.until_actor("store", |store| store.next.is_some() && store.last_error.is_some()).next.unwrap();
+    assert!(next.contains("free space") && !next.contains("aside"), "{next}");
+
+    std::fs::remove_dir(world.file("store.sqlite")).unwrap();
+    world.steer(Action::Restart, "store");
+    world.until_delivered(OUTBOX, 1);
+}
+
+#[test]
+fn a_deleted_state_dir_is_made_anew() {
+    let world = World::with("supervision.stall_after = '2s'");
+    std::fs::remove_dir_all(world.file("")).unwrap();
+    let _ = world.try_call(turn(1));
+    world.until_delivered(OUTBOX, 1);
+    until("the command reaches it, and all is well", || clawherd(&world, "status").0 == 0);
 }

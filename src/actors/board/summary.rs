@@ -94,8 +94,14 @@ impl Board {
             }
             let age = Duration::from_millis(gauge.oldest_at.map_or(0, |at| now_ms.saturating_sub(at)));
             if age > self.overdue_after && report.troubles.is_empty() {
-                let message = format!("items have waited in {} for over {}", card.path, roughly(self.overdue_after));
-                add(ActorState::Degraded, message, "the backlog is draining; to see it, run: clawherd queue list");
+                let why = report.activity.map(|activity| format!(", {activity}")).unwrap_or_default();
+                let message =
+                    format!("items have waited in {} for over {}{why}", card.path, roughly(self.overdue_after));
+                add(
+                    ActorState::Degraded,
+                    message,
+                    "they are kept; to see what they wait for, run: clawherd queue list",
+                );
             }
         }
         troubles

@@ -4,7 +4,7 @@
 mod socket;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -51,6 +51,15 @@ impl Control {
             }
         };
         ctx.spawn(wake.into_actor(self).map(|(), control, ctx| {
+            // Someone has deleted the socket, and a new life listens again.
+            let Wiring { locked, socket, .. } = &control.wiring;
+            if *locked.borrow()
+                && !socket.exists()
+                && socket.parent().is_some_and(Path::exists)
+                && control.node.card.trouble().is_none()
+            {
+                control.node.restart();
+            }
             control.report_health();
             control.ping();
             control.watch(ctx);

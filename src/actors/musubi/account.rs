@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::client::{Client, SharedQuotas};
 use super::courier::MusubiCourier;
 use crate::actors::outbox::Outbox;
-use crate::actors::supervision::{Link, Node, Role, Thread, Worker};
+use crate::actors::supervision::{Link, Name, Node, Role, Thread, Worker};
 use crate::config::Mistake;
 use crate::config::musubi::Access;
 use crate::protocols::http::{NoReply, Request, Response};
@@ -51,12 +51,17 @@ impl Account {
     ) -> Self {
         let credentials = Arc::new(Mutex::new(credentials));
         let current = credentials.clone();
-        let link = group.spawn(&name, Role::Boundary, thread, move |node| {
-            let Credentials { access, quotas } = current.lock().clone();
-            let client = Client::new(&access?, quotas)?;
-            node.card.allow_errands(client.timeout);
-            Ok(AccountActor { node: node.clone(), client: Rc::new(client) })
-        });
+        let link = group.spawn(
+            Name { shown: &name, lasting: &queue[group.path().len() + 1..] },
+            Role::Boundary,
+            thread,
+            move |node| {
+                let Credentials { access, quotas } = current.lock().clone();
+                let client = Client::new(&access?, quotas)?;
+                node.card.allow_errands(client.timeout);
+                Ok(AccountActor { node: node.clone(), client: Rc::new(client) })
+            },
+        );
         let current = credentials.clone();
         let outbox = Outbox::spawn(&link.node, ("outbox", Role::Part), thread, store, queue, move || {
             let Credentials { access, quotas } = current.lock().clone();
@@ -111,7 +116,7 @@ impl Handler<Exchange> for AccountActor {
             match &reply {
                 Ok(response) if response.is_success() => card.succeeded(),
                 Ok(response) if response.status == 404 => {}
-                Ok(response) => card.failed(client.judge().setback("request of a tool", response).message),
+                Ok(response) => card.failed(client.judge.setback("request of a tool", response).message),
                 Err(no_reply) => card.failed(&no_reply.message),
             }
             reply

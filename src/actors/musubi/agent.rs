@@ -15,7 +15,6 @@ use crate::protocols::delivery::{Cause, Setback};
 use crate::protocols::http::{NoReply, Request, Response};
 use crate::protocols::musubi::memory::episodic_namespace;
 use crate::protocols::musubi::quota::Bucket;
-use crate::protocols::musubi::wire::Judge;
 use crate::protocols::redact::redact;
 use crate::protocols::text::roughly;
 
@@ -42,7 +41,7 @@ impl From<Setback> for Error {
     fn from(Setback { cause, message }: Setback) -> Self {
         ErrorCode::Unavailable.because(match cause {
             Cause::Throttled(wait) => format!("{message}; try again in {}", roughly(wait)),
-            Cause::Refused { next } => format!("{message}; the operator should {next}"),
+            Cause::Refused { next } => format!("{message}; for the operator: {next}"),
             _ => message,
         })
     }
@@ -90,11 +89,7 @@ impl Agent {
         request: Request,
     ) -> Result<T, Error> {
         let response = self.send(bucket, request).await.map_err(NoReply::setback)?;
-        Ok(self.judge().read(what, &response)?)
-    }
-
-    pub fn judge(&self) -> Judge<'_> {
-        Judge { token_path: &self.access.token_path }
+        Ok(self.access.judge.read(what, &response)?)
     }
 }
 

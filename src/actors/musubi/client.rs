@@ -20,7 +20,7 @@ pub type SharedQuotas = Arc<Mutex<Quotas>>;
 pub struct Client {
     http: HttpClient,
     quotas: SharedQuotas,
-    token_path: String,
+    pub judge: Judge,
     pub timeout: Duration,
 }
 
@@ -39,7 +39,7 @@ impl Drop for Reservation {
 impl Client {
     pub fn new(access: &Access, quotas: SharedQuotas) -> Result<Self, Mistake> {
         let http = HttpClient::new(&access.endpoint, &access.token, access.timeout)?;
-        Ok(Self { http, quotas, token_path: access.token_path.clone(), timeout: access.timeout })
+        Ok(Self { http, quotas, judge: access.judge.clone(), timeout: access.timeout })
     }
 
     pub fn reserve(&self, bucket: Bucket) -> Result<Reservation, Duration> {
@@ -54,11 +54,11 @@ impl Client {
         bucket: Option<Bucket>,
         request: Request,
     ) -> Result<T, Setback> {
-        self.judge().read(what, &self.send(bucket, request).await.map_err(NoReply::setback)?)
+        self.judge.read(what, &self.send(bucket, request).await.map_err(NoReply::setback)?)
     }
 
     pub async fn write<T: DeserializeOwned>(&self, place: Reservation, request: Request) -> Result<T, Outcome> {
-        self.judge().written("capture", &self.send(Some(place.bucket), request).await.map_err(NoReply::outcome)?)
+        self.judge.written("capture", &self.send(Some(place.bucket), request).await.map_err(NoReply::outcome)?)
     }
 
     pub async fn send(&self, bucket: Option<Bucket>, request: Request) -> Result<Response, NoReply> {
@@ -68,9 +68,5 @@ impl Client {
             self.quotas.lock().observe(bucket, wire::meter(&response), sent, Instant::now());
         }
         Ok(response)
-    }
-
-    pub fn judge(&self) -> Judge<'_> {
-        Judge { token_path: &self.token_path }
     }
 }

@@ -11,9 +11,9 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::client::{Client, Reservation};
 use crate::actors::outbox::Courier;
-use crate::clock::{self, Millis};
+use crate::clock;
 use crate::protocols::delivery::{Cause, Load, Outcome, Parcel, Setback};
-use crate::protocols::musubi::batch::{BatchSize, Progress, accepted_note, batch_tag};
+use crate::protocols::musubi::batch::{self, BatchSize, Progress, SENT_NOTE, Sighting, accepted_note, batch_tag};
 use crate::protocols::musubi::memory::Memory;
 use crate::protocols::musubi::quota::Bucket;
 use crate::protocols::musubi::wire::{self, Accepted, AcceptedBatch, Lookup, Stored, Tagged};
@@ -44,7 +44,7 @@ impl Courier for MusubiCourier {
             Err(wait) => wait,
         };
         let place = self.client.reserve(Bucket::Batch).map_err(|wait| wait.min(single_wait))?;
-        let tag = batch_tag(clock::now(), fastrand::u64(..));
+        let tag = batch_tag(uuid::Uuid::new_v4().as_u128());
         let load = Load { items: self.batch_size.get().0, note: Some(tag.clone()) };
         Ok((Ticket::Batch { place, tag, _slot: self.batches.clone() }, load))
     }
@@ -109,14 +109,18 @@ impl MusubiCourier {
     }
 
     async fn verify(&self, item: &Item<'_>, object_id: &str) -> Outcome {
-        let setback = match self.read_back(item.memory, object_id).await {
-            Ok(row) if row.object_id == object_id && row.holds(item.memory) => {
-                return row.delivered();
-            }
-            Ok(_) => Cause::Failed.because("the row that Musubi returned is not the memory that was sent"),
-            Err(setback) => setback,
+        let unverified = |setback| Outcome::Unknown { setback, note: Some(accepted_note(object_id)) };
+        let response = match self.client.send(None, wire::read_back(&item.memory.namespace, object_id)).await {
+            Ok(response) => response,
+            Err(no_reply) => return unverified(no_reply.setback()),
         };
-        Outcome::Unknown { setback, note: Some(accepted_note(object_id)) }
+        match self.client.judge.read::<Stored>("readback", &response) {
+            Ok(row) if row.object_id == object_id && row.holds(item.memory) => row.delivered(),
+            Ok(_) => unverified(Cause::Failed.because("the row that Musubi returned is not the memory that was sent")),
+            // The core has lost it, as after a restore from backup, so its id is worth nothing.
+            Err(setback) if wire::is_not_found(&response) => Outcome::Unknown { setback, note: Some(SENT_NOTE.into()) },
+            Err(setback) => unverified(setback),
+        }
     }
 
     async fn read_back(&self, memory: &Memory, object_id: &str) -> Result<Stored, Setback> {
@@ -125,15 +129,15 @@ impl MusubiCourier {
 
     async fn ask_after(&self, items: &[Item<'_>]) -> Result<Vec<Outcome>, Setback> {
         let progress = Progress::from_note(items[0].parcel.note.as_deref());
-        if let Progress::Batched { tag, sent_at } = progress {
-            return self.find_batch(items, tag, sent_at).await;
+        if let Progress::Batched { tag, seen } = progress {
+            return self.find_batch(items, tag, seen).await;
         }
         let ask = async |item| match progress {
             Progress::Accepted(object_id) => Ok(self.verify(item, object_id).await),
             Progress::Imported => self.find_one(item, Lookup::Absent).await,
             _ => self.find_one(item, self.look_up(item).await?).await,
         };
-        let answers = stream::iter(items).map(|item| ask(item)).buffered(READS_AT_ONCE);
+        let answers = stream::iter(items).map(&ask).buffered(READS_AT_ONCE);
         Ok(answers.map(|answer| answer.unwrap_or_else(Outcome::Retry)).collect().await)
     }
 
@@ -155,15 +159,10 @@ impl MusubiCourier {
         })
     }
 
-    async fn find_batch(&self, items: &[Item<'_>], tag: &str, sent_at: Millis) -> Result<Vec<Outcome>, Setback> {
-        // The core goes on with a batch after its sender has gone, so what is missing may be yet to come.
-        let age = Duration::from_millis(clock::now().abs_diff(sent_at));
-        let missing = match self.client.timeout.checked_sub(age) {
-            Some(wait) => Outcome::Retry(Cause::NotYet(wait).because("Musubi may still be storing the batch")),
-            None => Outcome::Absent,
-        };
+    async fn find_batch(&self, items: &[Item<'_>], tag: &str, seen: Option<Sighting>) -> Result<Vec<Outcome>, Setback> {
         let memory = items[0].memory;
         let found = self.search(memory, tag).await?;
+        let missing = batch::missing(tag, seen, found.len(), clock::now(), self.client.timeout);
         let reads = stream::iter(&found).map(|row| self.read_back(memory, &row.object_id));
         let rows: Vec<Stored> = reads.buffered(READS_AT_ONCE).try_collect().await?;
         let outcome = |item: &Item| match rows.iter().find(|row| row.holds(item.memory)) {
@@ -179,7 +178,7 @@ impl MusubiCourier {
         match self.client.send(Some(Bucket::Default), request).await.map_err(|no_reply| no_reply.setback())? {
             // A core from before receipts; the tag search still answers.
             response if response.status == 404 => Ok(Lookup::Absent),
-            response => self.client.judge().read("receipt lookup", &response),
+            response => self.client.judge.read("receipt lookup", &response),
         }
     }
 

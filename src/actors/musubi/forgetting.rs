@@ -95,7 +95,7 @@ impl Agent {
         if response.is_success() || wire::is_already_archived(&response) {
             return Ok(());
         }
-        Err(self.judge().setback("archiving", &response).into())
+        Err(self.access.judge.setback("archiving", &response).into())
     }
 }
 
@@ -112,23 +112,13 @@ async fn cancel_copies(store: &Store, address: &Address, row: Stored) -> Result<
     };
     let mut cancelled = 0;
     for queue in store.gauges().into_iter().map(|(queue, _)| queue).filter(is_own) {
-        // A page per commit, so that a long backlog does not hold up the store.
-        let mut after = Some(0);
-        while let Some(from) = after {
-            let (queue, row) = (queue.clone(), row.clone());
-            let page = store.run(move |tx| {
-                let parcels = tx.scan(&queue, from)?;
-                let mut count = 0;
-                for (_, parcel) in &parcels {
-                    let is_copy = parcel.note == Some(accepted_note(&row.object_id))
-                        || Memory::parse(&parcel.payload).is_some_and(|memory| row.holds(&memory));
-                    count += u64::from(is_copy && tx.cancel(&queue, &parcel.key)? != Cancelled::BeingSent);
-                }
-                Ok((count, parcels.last().map(|&(id, _)| id)))
-            });
-            let (count, last) = page.await?;
-            (cancelled, after) = (cancelled + count, last);
-        }
+        let (own_queue, row) = (queue.clone(), row.clone());
+        let sweep = store.sweep(&queue, move |tx, _, parcel| {
+            let is_copy = parcel.note == Some(accepted_note(&row.object_id))
+                || Memory::parse(&parcel.payload).is_some_and(|memory| row.holds(&memory));
+            Ok(is_copy && tx.cancel(&own_queue, &parcel.key)? != Cancelled::BeingSent)
+        });
+        cancelled += sweep.await?;
     }
     Ok(cancelled)
 }

@@ -9,6 +9,7 @@ mod doctor;
 mod forgetting;
 mod import;
 mod reading;
+mod rehome;
 mod status;
 mod tools;
 mod writing;
@@ -25,7 +26,7 @@ use tokio::sync::watch;
 
 use super::board::Trouble;
 use super::supervision::{Node, Role, Thread};
-use crate::api::{ActorState, Configure};
+use crate::api::{ActorState, Configure, Selection};
 use crate::clock::Millis;
 use crate::config::musubi::{AccountId, MusubiConfig, ROOT};
 use crate::config::{Mistake, offers};
@@ -77,6 +78,7 @@ impl Musubi {
                 return false;
             }
             (current.generation, current.owner) = (offer.generation, offer.owner);
+            current.selection.clone_from(&offer.selection);
         }
         if *current == offer {
             return false;
@@ -91,6 +93,21 @@ impl Musubi {
         self.recall_failed.clear();
         *current = offer;
         true
+    }
+
+    /// A plugin that the host does not load cannot say so itself, so the `clawherd` plugin tells us.
+    pub fn notice_selection(&self, selection: &Selection) {
+        let lists_us = |ids: &[String]| ids.iter().any(|id| id == "musubi");
+        let fix = match selection {
+            _ if !lists_us(&selection.configured) => None,
+            Selection { allow, .. } if !allow.is_empty() && !lists_us(allow) => Some("add musubi to plugins.allow"),
+            Selection { memory_slot, .. } if memory_slot.as_deref() != Some("musubi") => {
+                Some("run: openclaw config set plugins.slots.memory musubi")
+            }
+            _ => None,
+        };
+        let message = "the musubi plugin is configured and not disabled, but the Gateway does not load it";
+        self.group.card.raise_only("selection", fix.map(|fix| Trouble::new(ActorState::Degraded, message, fix)));
     }
 
     pub async fn open(&self) {

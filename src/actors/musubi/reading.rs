@@ -54,8 +54,7 @@ impl Agent {
             let object = self.fetch(&address).await.ok().flatten();
             *date = object.and_then(|object| object.get("created_at")?.as_str()?.parse().ok());
         };
-        let unknown: Vec<_> =
-            dates.iter_mut().zip(hits).filter(|(date, _)| date.is_none()).map(|pair| fetch(pair)).collect();
+        let unknown: Vec<_> = dates.iter_mut().zip(hits).filter(|(date, _)| date.is_none()).map(&fetch).collect();
         let _ =
             tokio::time::timeout(DATES_DEADLINE, stream::iter(unknown).buffer_unordered(DATES_AT_ONCE).count()).await;
         dates
@@ -81,7 +80,7 @@ impl Agent {
         if wire::is_not_found(&response) {
             return Ok(None);
         }
-        let object: Object = self.judge().read("read", &response)?;
+        let object: Object = self.access.judge.read("read", &response)?;
         if object.get("namespace").is_some_and(|namespace| *namespace != *address.namespace) {
             return Err(
                 ErrorCode::Forbidden.because(format!("Musubi returned a memory that is not of {}", address.namespace))

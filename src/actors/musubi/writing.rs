@@ -117,7 +117,7 @@ impl Agent {
         let mut request = wire::thought(from, &to_presence, &self.clean(&content), &channel, importance);
         request.deadline = Some(self.access.timeout);
         let reply = self.send(None, request).await.map_err(NoReply::outcome);
-        match reply.and_then(|response| self.judge().written::<Accepted>("thought", &response)) {
+        match reply.and_then(|response| self.access.judge.written::<Accepted>("thought", &response)) {
             Ok(Accepted { object_id }) => Ok(format!("Sent from {from} to {to_presence} as {object_id}.")),
             Err(Outcome::Retry(setback)) => Err(setback.into()),
             Err(Outcome::Blocked { reason }) => Err(invalid(reason)),

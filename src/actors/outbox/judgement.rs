@@ -81,7 +81,8 @@ impl Judgement {
         }
         let (wait, suspect) = match setback.cause {
             Cause::NotYet(wait) => {
-                return Settlement::Again { due_at: shared.now + clock::millis(wait), in_doubt, note, failure: None };
+                let failure = Some(Failure { message: setback.message, counts: false, suspect: false, strike: false });
+                return Settlement::Again { due_at: shared.now + clock::millis(wait), in_doubt, note, failure };
             }
             // The whole account waits for these, and when it may go on, so may the item.
             Cause::Unreachable | Cause::Throttled(_) => (Duration::ZERO, false),
@@ -89,7 +90,7 @@ impl Judgement {
                 (settings.flow_policy().backoff.delay(claim.failures + 1, shared.luck), true)
             }
         };
-        let failure = Some(Failure { message: setback.message, suspect, strike: shared.strike });
+        let failure = Some(Failure { message: setback.message, counts: true, suspect, strike: shared.strike });
         Settlement::Again { due_at: shared.now + clock::millis(wait), in_doubt, note, failure }
     }
 

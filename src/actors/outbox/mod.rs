@@ -58,6 +58,9 @@ pub struct Outbox<C: Courier> {
     under_way: Vec<u64>,
     /// Set when rows may be marked as being sent that no attempt has: the time past which none may be due.
     reclaim: Option<Millis>,
+    depth: u64,
+    /// The next claim takes the newest item instead of the one due first.
+    newest_first: bool,
     awaits_store: bool,
     alarm: Option<SpawnHandle>,
     winding_down: bool,
@@ -90,6 +93,8 @@ impl<C: Courier> Outbox<C> {
                 attempts: 0,
                 under_way: Vec::new(),
                 reclaim: Some(clock::now()),
+                depth: 0,
+                newest_first: false,
                 awaits_store: false,
                 alarm: None,
                 winding_down: false,
@@ -114,6 +119,9 @@ impl<C: Courier> Outbox<C> {
         let gauge = *self.gauge.borrow();
         if gauge.depth == 0 {
             self.judgement.nothing_left();
+        }
+        if gauge.depth > std::mem::replace(&mut self.depth, gauge.depth) {
+            self.newest_first |= self.judgement.flow.lets_newcomer_probe(Instant::now());
         }
         let horizon = clock::now() + clock::millis(LONGEST_DEFERRAL.max(self.node.tree.settings.outbox.backoff_cap));
         if gauge.next_due_at.is_some_and(|due| due > horizon) {
@@ -157,7 +165,11 @@ impl<C: Courier> Outbox<C> {
         let (tickets, loads): (Vec<_>, Vec<_>) = tickets.into_iter().unzip();
         let reclaim = self.reclaim.take().map(|horizon| (self.under_way.clone(), horizon));
         let (queue, horizon) = (self.queue.clone(), reclaim.as_ref().map(|&(_, horizon)| horizon));
+        let newest_first = !loads.is_empty() && std::mem::take(&mut self.newest_first);
         let claimed = self.store.run(move |tx| {
+            if newest_first {
+                tx.put_newest_first(&queue)?;
+            }
             if let Some((under_way, horizon)) = &reclaim {
                 tx.reclaim(&queue, under_way, *horizon)?;
             }

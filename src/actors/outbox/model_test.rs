@@ -14,9 +14,11 @@ use super::{Courier, Outbox};
 use crate::actors::supervision::{Role, Thread, Tree};
 use crate::api::registry::NewItem;
 use crate::api::{InjectFault, ItemState, ListQueue};
+use crate::config::paths::Paths;
 use crate::config::settings::Settings;
 use crate::protocols::delivery::{Cause, Load, Outcome, Parcel};
 use crate::store::Store;
+use crate::store::lock::StateLock;
 use crate::store::outbox::Enqueued;
 
 const QUEUE: &str = "toy/account";
@@ -100,7 +102,12 @@ fn settings() -> Settings {
 fn run_process(dir: &Path, random: &mut Rng, model: &mut Model, service: &Arc<Mutex<Service>>, steps: u32) {
     actix::System::new().block_on(async {
         let (root, store, thread) = (Tree::plant(settings()), Store::default(), Thread::current());
-        crate::actors::store::spawn(&root, &thread, store.clone(), dir.join("store.sqlite"));
+        crate::actors::store::spawn(
+            &root,
+            &thread,
+            store.clone(),
+            Arc::new(StateLock::acquire(&Paths::under(dir)).unwrap()),
+        );
         let courier = service.clone();
         let outbox = Outbox::spawn(&root, ("outbox", Role::Boundary), &thread, &store, QUEUE, move || {
             Ok(ToyCourier(courier.clone()))

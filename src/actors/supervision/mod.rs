@@ -25,7 +25,7 @@ mod thread;
 use actix::{Actor, ActorContext, Context};
 pub use life::panic_message;
 pub use mailbox::{Link, WorkMessage};
-pub use node::{Node, Role, Tree};
+pub use node::{Name, Node, Role, Tree, UNTIL_RESTART};
 pub use thread::Thread;
 
 /// An actor that can be supervised.

@@ -16,12 +16,29 @@ use crate::api::{ActorState, Error, ErrorCode};
 use crate::config::settings::Settings;
 use crate::protocols::text::{roughly, shell_word};
 
+/// The topic of a trouble that only a restart ends.
+pub const UNTIL_RESTART: &str = "until restart";
+
+/// What a node is called under its parent.
+#[derive(Clone, Copy)]
+pub struct Name<'a> {
+    pub shown: &'a str,
+    /// What a pause sticks to, where a change of settings can pass the shown name to another node.
+    pub lasting: &'a str,
+}
+
+impl<'a> From<&'a str> for Name<'a> {
+    fn from(name: &'a str) -> Self {
+        Self { shown: name, lasting: name }
+    }
+}
+
 /// What every node of one runtime shares.
 pub struct Tree {
     pub settings: Settings,
     pub board: Board,
     pub faults: Faults,
-    /// The paths that the operator has paused, whether or not they exist now.
+    /// The identities of the nodes that the operator has paused, whether or not they exist now.
     pub paused: Mutex<BTreeSet<String>>,
 }
 
@@ -49,6 +66,8 @@ pub struct Node {
     pub tree: Arc<Tree>,
     pub card: Arc<Card>,
     pub role: Role,
+    /// Its path by lasting names.
+    pub identity: String,
     parent: Option<Arc<Node>>,
     /// In order of birth.
     children: Mutex<BTreeMap<u64, Arc<Node>>>,
@@ -63,17 +82,24 @@ impl Tree {
     pub fn plant(settings: Settings) -> Arc<Node> {
         let board = Board::new(&settings);
         let tree = Arc::new(Self { settings, board, faults: Faults::default(), paused: Mutex::default() });
-        Arc::new(Node::new(tree, "root".to_owned(), Role::Part, None, None))
+        Arc::new(Node::new(tree, ("root".to_owned(), "root".to_owned()), Role::Part, None, None))
     }
 }
 
 impl Node {
-    fn new(tree: Arc<Tree>, path: String, role: Role, parent: Option<Arc<Node>>, thread: Option<&Thread>) -> Self {
+    fn new(
+        tree: Arc<Tree>,
+        (path, identity): (String, String),
+        role: Role,
+        parent: Option<Arc<Node>>,
+        thread: Option<&Thread>,
+    ) -> Self {
         let parent_card = parent.as_ref().map(|parent| parent.card.clone());
         Self {
             card: tree.board.pin(path, parent_card, thread.map(|thread| thread.pulse.clone())),
             tree,
             role,
+            identity,
             parent,
             children: Mutex::default(),
             orders: watch::Sender::new(Orders { epoch: 1, ..Orders::default() }),
@@ -85,25 +111,27 @@ impl Node {
 
     /// Adds a child that only holds other nodes, and so cannot crash.
     pub fn group(self: &Arc<Self>, name: &str, role: Role) -> Arc<Node> {
-        self.adopt(name, role, None)
+        self.adopt(name.into(), role, None)
     }
 
     /// Adds a supervised actor. `factory` makes its state for each life, on `thread`.
-    pub fn spawn<A: Worker>(
+    pub fn spawn<'a, A: Worker>(
         self: &Arc<Self>,
-        name: &str,
+        name: impl Into<Name<'a>>,
         role: Role,
         thread: &Thread,
         factory: impl Fn(&Arc<Node>) -> Result<A, Trouble> + Send + 'static,
     ) -> Link<A> {
-        let node = self.adopt(name, role, Some(thread));
+        let node = self.adopt(name.into(), role, Some(thread));
         let (link, mailbox) = Mailbox::new(node.clone());
         thread.spawn(move || Keeper::new(node, mailbox, factory).run());
         link
     }
 
-    fn adopt(self: &Arc<Self>, name: &str, role: Role, thread: Option<&Thread>) -> Arc<Node> {
-        let path = if self.parent.is_some() { format!("{}/{name}", self.path()) } else { name.to_owned() };
+    fn adopt(self: &Arc<Self>, name: Name, role: Role, thread: Option<&Thread>) -> Arc<Node> {
+        let under =
+            |parent: &str, name: &str| if self.parent.is_some() { format!("{parent}/{name}") } else { name.to_owned() };
+        let path = (under(self.path(), name.shown), under(&self.identity, name.lasting));
         let child = Arc::new(Self::new(self.tree.clone(), path, role, Some(self.clone()), thread));
         self.children.lock().insert(child.card.serial, child.clone());
         // After it is listed, so that an order given meanwhile reaches it one way or the other.
@@ -164,7 +192,7 @@ impl Node {
     /// Gives every actor of the subtree a new life, and ends any parking.
     pub fn restart(self: &Arc<Self>) {
         for node in self.subtree() {
-            node.card.clear("parked");
+            node.card.clear(UNTIL_RESTART);
             node.order(|orders| orders.parked = false);
         }
     }
@@ -173,7 +201,7 @@ impl Node {
     pub fn follow_pauses(self: &Arc<Self>) -> Vec<Arc<Node>> {
         let paused = self.tree.paused.lock();
         let follows = |node: &Arc<Node>| {
-            let by = node.lineage().filter(|above| paused.contains(above.path())).last();
+            let by = node.lineage().filter(|above| paused.contains(&above.identity)).last();
             let by = by.filter(|_| node.role != Role::Essential);
             match by.map(|above| above.path()) {
                 Some(path) => {
@@ -200,9 +228,9 @@ impl Node {
         let next =
             format!("its work is kept and it is tried every {wait}; to try now, run: clawherd actor restart {path}");
         let trouble = Trouble::new(ActorState::Parked, message, next);
-        boundary.card.raise("parked", trouble.clone());
+        boundary.card.raise(UNTIL_RESTART, trouble.clone());
         for node in boundary.subtree() {
-            node.card.note("parked", trouble.clone());
+            node.card.note(UNTIL_RESTART, trouble.clone());
             node.order(|orders| orders.parked = true);
         }
         let mut orders = boundary.orders.subscribe();

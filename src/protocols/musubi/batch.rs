@@ -3,36 +3,45 @@
 use std::time::Duration;
 
 use crate::clock::Millis;
-use crate::protocols::delivery::Load;
+use crate::protocols::delivery::{Cause, Load, Outcome};
 
 pub const IMPORTED_NOTE: &str = "imported";
+pub const SENT_NOTE: &str = "sent";
 const BATCH_PREFIX: &str = "openclaw:batch-";
 const ACCEPTED_PREFIX: &str = "accepted:";
 
 /// How far an item in doubt is known to have got.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Progress<'a> {
     /// It may have been sent alone.
     Sent,
     /// The original plugin may have sent it, so there may be no receipt to look up.
     Imported,
     /// It may have been sent in the batch with this tag.
-    Batched { tag: &'a str, sent_at: Millis },
+    Batched { tag: &'a str, seen: Option<Sighting> },
     /// The core gave it this id, and it has yet to be read back.
     Accepted(&'a str),
 }
 
+/// How many rows of a batch the core had, and since when.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Sighting {
+    rows: usize,
+    at: Millis,
+}
+
 impl<'a> Progress<'a> {
     pub fn from_note(note: Option<&'a str>) -> Self {
-        let Some(note) = note else { return Self::Sent };
-        if note == IMPORTED_NOTE {
-            return Self::Imported;
+        let note = note.unwrap_or(SENT_NOTE);
+        let mut words = note.split(' ');
+        let tag = words.next().filter(|tag| tag.starts_with(BATCH_PREFIX));
+        let mut sighting = || Some(Sighting { rows: words.next()?.parse().ok()?, at: words.next()?.parse().ok()? });
+        match (tag, note.strip_prefix(ACCEPTED_PREFIX)) {
+            (Some(tag), _) => Self::Batched { tag, seen: sighting() },
+            (_, Some(object_id)) => Self::Accepted(object_id),
+            _ if note == IMPORTED_NOTE => Self::Imported,
+            _ => Self::Sent,
         }
-        let batched = || {
-            let sent_at = note.strip_prefix(BATCH_PREFIX)?.split_once('-')?.0.parse().ok()?;
-            Some(Self::Batched { tag: note, sent_at })
-        };
-        note.strip_prefix(ACCEPTED_PREFIX).map(Self::Accepted).or_else(batched).unwrap_or(Self::Sent)
     }
 }
 
@@ -40,9 +49,22 @@ pub fn accepted_note(object_id: &str) -> String {
     format!("{ACCEPTED_PREFIX}{object_id}")
 }
 
-/// A batch's tag, which is also its note.
-pub fn batch_tag(now: Millis, nonce: u64) -> String {
-    format!("{BATCH_PREFIX}{now}-{nonce:x}")
+/// A batch's tag, which is also its first note.
+pub fn batch_tag(nonce: u128) -> String {
+    format!("{BATCH_PREFIX}{nonce:032x}")
+}
+
+/// What becomes of the items that a search for their batch did not find. The core goes on with a batch after its sender
+/// has given up, so they are absent only once it has gained no row for a whole `timeout`.
+pub fn missing(tag: &str, seen: Option<Sighting>, rows: usize, now: Millis, timeout: Duration) -> Outcome {
+    let since = seen.filter(|seen| seen.rows == rows && seen.at <= now).map_or(now, |seen| seen.at);
+    match timeout.saturating_sub(Duration::from_millis(now - since)) {
+        Duration::ZERO => Outcome::Absent,
+        wait => Outcome::Unknown {
+            setback: Cause::NotYet(wait).because("Musubi may still be storing its batch"),
+            note: Some(format!("{tag} {rows} {since}")),
+        },
+    }
 }
 
 /// The core embeds a batch's items one by one, so a batch is sized to take a third of the request timeout.
@@ -63,11 +85,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn notes_read_back() {
-        let tag = batch_tag(1234, 255);
-        assert_eq!(Progress::from_note(Some(&tag)), Progress::Batched { tag: &tag, sent_at: 1234 });
-        assert_eq!(Progress::from_note(Some(&accepted_note("id"))), Progress::Accepted("id"));
-        assert_eq!(Progress::from_note(None), Progress::Sent);
+    fn what_is_missing_is_absent_only_when_its_batch_has_stopped_growing() {
+        let mut note = batch_tag(7);
+        for (rows, now) in [(2, 1000), (5, 3000), (5, 3500), (5, 5000)] {
+            let Progress::Batched { tag, seen } = Progress::from_note(Some(&note)) else { panic!("{note}") };
+            match missing(tag, seen, rows, now, Duration::from_secs(2)) {
+                Outcome::Unknown { note: Some(next), .. } if now < 5000 => note = next,
+                outcome => assert_eq!((outcome, now), (Outcome::Absent, 5000)),
+            }
+        }
     }
 
     #[test]

@@ -50,7 +50,17 @@ pub struct Hit {
     pub content_truncated: bool,
     pub content_length: Option<u64>,
     #[serde(default)]
-    extra: serde_json::Value,
+    extra: Extra,
+}
+
+#[derive(Debug, Default, Deserialize)]
+struct Extra {
+    score_components: Option<ScoreComponents>,
+}
+
+#[derive(Debug, Deserialize)]
+struct ScoreComponents {
+    relevance: Option<f64>,
 }
 
 /// One object, by names that are known to be well formed and the caller's own.
@@ -109,7 +119,8 @@ impl Retrieved {
 
     /// Without reranking the best hit has full relevance whatever it says, so scores order the hits and mean no more.
     pub fn is_reranked(&self) -> bool {
-        let has_full_relevance = |hit: &Hit| hit.extra["score_components"]["relevance"].as_f64() == Some(1.0);
+        let has_full_relevance =
+            |hit: &Hit| hit.extra.score_components.as_ref().is_some_and(|score| score.relevance == Some(1.0));
         let skipped = self.results.len() <= TOO_FEW_TO_RERANK && self.results.iter().any(has_full_relevance);
         !skipped && !self.warnings.iter().any(|warning| warning.starts_with("reranker_failed"))
     }
@@ -133,9 +144,11 @@ impl Hit {
     /// When an episodic memory was stored, read from its id: a `GET` for the date would count as a use of the memory.
     /// An id is a KSUID, 160 bits in base 62 of which the first 32 are seconds since 1,400,000,000.
     pub fn stored_at(&self, now: Timestamp) -> Option<Timestamp> {
-        const DIGITS: &str = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
-        let number =
-            self.object_id.chars().try_fold(0.0, |sum, digit| Some(sum * 62.0 + DIGITS.find(digit)? as f64))?;
+        const DIGITS: &[u8] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+        let number = self
+            .object_id
+            .bytes()
+            .try_fold(0.0, |sum, digit| Some(sum * 62.0 + DIGITS.iter().position(|&known| known == digit)? as f64))?;
         let seconds = ((number / 2f64.powi(128)) as i64).saturating_add(1_400_000_000);
         let is_plausible = (1_700_000_000..now.as_second() + 86_400).contains(&seconds);
         Timestamp::from_second(seconds).ok().filter(|_| is_plausible && self.plane == "episodic")

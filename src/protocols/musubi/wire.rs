@@ -167,12 +167,14 @@ impl Stored {
     }
 }
 
-/// Judges replies for one account. `token_path` is where its token stands in the config.
-pub struct Judge<'a> {
-    pub token_path: &'a str,
+/// Judges replies for one account, and knows what its operator should do about a refusal.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Judge {
+    pub if_unauthorized: String,
+    pub if_forbidden: String,
 }
 
-impl Judge<'_> {
+impl Judge {
     /// The body of a successful reply, or why there is none.
     pub fn read<T: DeserializeOwned>(&self, what: &str, response: &Response) -> Result<T, Setback> {
         if !response.is_success() {
@@ -200,13 +202,13 @@ impl Judge<'_> {
 
     pub fn setback(&self, what: &str, response: &Response) -> Setback {
         let Complaint { code, detail } = complaint(response);
-        let (status, token) = (response.status, self.token_path);
+        let status = response.status;
         let answered = format!("Musubi answered the {what} with {status} {code}").trim_end().to_owned();
         let refused = |why: &str, next: String| Cause::Refused { next }.because(format!("{answered}: {why}"));
         match status {
-            401 if detail.contains("expired") => refused("the token has expired", format!("replace {token}")),
-            401 => refused("the token is not accepted", format!("replace {token}")),
-            403 => refused("the token lacks the scope", format!("give {token} read and write scope on this presence")),
+            401 if detail.contains("expired") => refused("the token has expired", self.if_unauthorized.clone()),
+            401 => refused("the token is not accepted", self.if_unauthorized.clone()),
+            403 => refused("the token lacks the scope", self.if_forbidden.clone()),
             429 => Cause::Throttled(response.retry_after.unwrap_or(DEFAULT_RETRY_AFTER)).because(answered),
             407 => refused("the proxy wants credentials", "check the Gateway's proxy URL".into()),
             300..=399 => refused("redirects are not followed", CHECK_URL.into()),
@@ -238,7 +240,7 @@ mod tests {
 
     fn written(status: u16, body: &str) -> Outcome {
         let response = Response { status, body: body.to_owned().into(), ..Response::default() };
-        Judge { token_path: "core.token" }.written::<Accepted>("capture", &response).unwrap_err()
+        Judge::default().written::<Accepted>("capture", &response).unwrap_err()
     }
 
     fn error(code: &str, detail: &str) -> String {
