@@ -102,10 +102,10 @@ impl Task for AskGateway {
 }
 
 fn to_utf8(utf16: &[u16]) -> String {
-    let mut utf8 = vec![0; utf16.len() * 3];
-    let length = encoding_rs::mem::convert_utf16_to_utf8(utf16, &mut utf8);
+    let mut utf8 = "\0".repeat(utf16.len() * 3);
+    let length = encoding_rs::mem::convert_utf16_to_str(utf16, &mut utf8);
     utf8.truncate(length);
-    String::from_utf8(utf8).expect("the conversion yields UTF-8")
+    utf8
 }
 
 fn manner(after_delivering: bool) -> Stop {

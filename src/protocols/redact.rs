@@ -7,6 +7,8 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
+use super::text::tail;
+
 pub const REDACTED: &str = "[redacted]";
 
 /// Anything shorter would also match ordinary words.
@@ -38,7 +40,8 @@ const LABELLED: [&str; 2] = [
 pub fn redact<'a, 's>(text: &'a str, own_secrets: impl IntoIterator<Item = &'s str>) -> Cow<'a, str> {
     let mut text = Cow::Borrowed(text);
     for secret in own_secrets {
-        if secret.len() >= SHORTEST_OWN_SECRET && text.contains(secret) {
+        // A short needle takes the standard library's vectorised search; a whole token does not.
+        if secret.len() >= SHORTEST_OWN_SECRET && text.contains(tail(secret, 16)) {
             text = Cow::Owned(text.replace(secret, REDACTED));
         }
     }

@@ -1,6 +1,7 @@
 //! A turn's way from the host into its account's queue. It needs no account to be running, so an outage, a pause or
 //! a wrong token loses nothing.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
@@ -13,7 +14,6 @@ use crate::api::{Captured, Error, SkipReason, TurnEnded};
 use crate::config::Mistake;
 use crate::config::musubi::{AccountId, MusubiConfig};
 use crate::protocols::musubi::memory::Frozen;
-use crate::protocols::musubi::turn::Exchange;
 use crate::protocols::redact::redact;
 use crate::store::outbox::Enqueued;
 use crate::store::{Pending, Store};
@@ -75,9 +75,12 @@ impl Handler<Capture> for Session {
     fn handle(&mut self, Capture { turn, config, account, store }: Capture, _: &mut Context<Self>) -> Self::Result {
         self.used();
         let rules = config.capture.as_ref().expect("the turn was admitted under these rules");
-        let words = rules.exchange(&turn)?;
-        let clean = |text: &str| redact(text, config.secrets()).into_owned();
-        let exchange = Exchange { question: clean(&words.question), answer: clean(&words.answer) };
+        let mut exchange = rules.exchange(&turn)?;
+        for text in [&mut exchange.question, &mut exchange.answer] {
+            if let Cow::Owned(clean) = redact(text, config.secrets()) {
+                *text = clean;
+            }
+        }
         let bytes = exchange.question.len() + exchange.answer.len();
         let agent = turn.agent_id.clone();
         let item = move |run_id: Option<&str>| {

@@ -98,7 +98,8 @@ impl Exchange {
         };
         let room = MAX_CONTENT_BYTES - user.len() - assistant.len();
         let for_question = self.question.len().min(room - self.answer.len().min(room / 2));
-        let mut content = String::from(user);
+        let mut content = String::with_capacity(MAX_CONTENT_BYTES.min(self.question.len() + self.answer.len() + 32));
+        content.push_str(user);
         push_within(&mut content, &self.question, for_question);
         content.push_str(assistant);
         push_within(&mut content, &self.answer, room - for_question);
