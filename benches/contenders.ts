@@ -62,7 +62,10 @@ export async function withContender<T>(
 }
 
 async function ours(stateDir: string, core: Core): Promise<Contender> {
-  const host = await StubHost.load(PACKAGE, stateDir, { core, presence: { defaultId: PRESENCE } });
+  const host = await StubHost.load(PACKAGE, stateDir, {
+    clawherd: {},
+    musubi: { core, presence: { defaultId: PRESENCE } },
+  });
   await host.startServices();
   const depth = async (): Promise<number | undefined> =>
     actorIn(await host.status(), `musubi/${PRESENCE}/outbox`)?.queue?.depth;

@@ -1,6 +1,8 @@
-// Starts a real Gateway with Clawherd and the sandbox, and shows that an outage and kill -9 lose nothing.
+// Starts a real Gateway with Clawherd and the sandbox, and shows that an outage and kill -9 lose nothing,
+// and that a blocked call does not run.
 
 import { once } from "node:events";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { styleText } from "node:util";
 import { actorIn, clawherd, statusOf } from "./harness/cli.ts";
@@ -29,6 +31,7 @@ async function step<T>(text: string, work: () => Promise<T>): Promise<T> {
 
 const sandbox = await Sandbox.start();
 const gateway = await Gateway.prepare(sandbox, {
+  capsule: { endpoint: sandbox.urls.capsule, token: sandbox.urls.capsuleToken },
   musubi: {
     core: { baseUrl: sandbox.urls.musubi, token: await sandbox.token(PRESENCE) },
     presence: { defaultId: PRESENCE },
@@ -44,9 +47,9 @@ async function say(text: string): Promise<void> {
   console.log(`  < ${await step(`> ${text}`, () => gateway.turn("demo", text))}`);
 }
 
-async function showStatus(): Promise<void> {
-  const { code, stdout } = await clawherd(gateway.stateDir, "status");
-  console.log(`\n  $ clawherd status\n${stdout.trimEnd().replace(/^(?=.)/gm, "  ")}\n  (exit code ${code})`);
+async function show(...args: string[]): Promise<void> {
+  const { code, stdout } = await clawherd(gateway.stateDir, ...args);
+  console.log(`\n  $ clawherd ${args.join(" ")}\n${stdout.trimEnd().replace(/^(?=.)/gm, "  ")}\n  (exit code ${code})`);
 }
 
 async function untilQueued(depth: number, state: string): Promise<void> {
@@ -72,12 +75,12 @@ async function verify(): Promise<void> {
   }
 }
 
-heading("1. A real OpenClaw Gateway, a scripted model and a Musubi stand-in, all on loopback");
+heading("1. A real OpenClaw Gateway, a scripted model, and stand-ins for Musubi and Capsule, all on loopback");
 await step("starting the Gateway", () => gateway.start());
 await say("The spare key is under the blue pot.");
 await say("We ship on Friday.");
 await verify();
-await showStatus();
+await show("status");
 
 heading("2. Musubi goes down. Turns go on, and their memories wait on disk");
 await sandbox.admin("POST /musubi/down");
@@ -85,18 +88,28 @@ await say("The release is called Heron.");
 await say("Backups run at three.");
 await say("The cat is named Miso.");
 await untilQueued(3, "degraded");
-await showStatus();
+await show("status");
 
 heading("3. The Gateway is killed with -9");
 await step("killing it", () => gateway.stop("SIGKILL"));
-await showStatus();
+await show("status");
 
 heading("4. Musubi and the Gateway come back");
 await sandbox.admin("POST /musubi/up");
 await step("starting the Gateway", () => gateway.start());
 await verify();
-await showStatus();
+await show("status");
 heading(`All ${said.length} turns were verified exactly once.`);
+
+heading("5. The model tries a command that Capsule forbids");
+const marker = join(gateway.home, "workspace/marker");
+const verdict = { block: true, blockReason: "no files are made in this demo" };
+await sandbox.admin("POST /capsule/policies", { hook: "before_tool_call", containing: "touch", verdict });
+const attempt = `[[call exec ${JSON.stringify({ command: `touch ${marker}` })}]]`;
+console.log(`  < ${await step(`exec: touch ${marker}`, () => gateway.turn("demo", attempt))}`);
+if (existsSync(marker)) throw new Error("the blocked command ran");
+console.log(`  ${styleText("green", "✓")} the file does not exist`);
+await show("decisions", "--limit", "3");
 
 if (process.argv.includes("--once")) {
   await step("stopping the Gateway", () => gateway.stop());

@@ -29,9 +29,15 @@ detail: string | null,
 /**
  * What the operator should do, if anything.
  */
-next: string | null, counters: { [key in string]: number }, };
+next: string | null, counters: { [key in string]: number }, 
+/**
+ * For the gate: when the host last called each hook, or `None` if it never has.
+ */
+lastFiredAtMs: { [key in string]: number | null }, };
 
 export type Applied = { "committed": { revision: number, } } | { "conflict": { key: string, current: Entry | null, } };
+
+export type Approval = { title: string, description: string, severity: Severity, timeoutMs: number, };
 
 /**
  * What a transport may ask for. Each level includes those before it.
@@ -46,6 +52,11 @@ export type Caller = { agentId: string | null, sessionKey: string | null, incogn
 export type CaptureStatus = { sinceMs: number, observed: number, translated: number, enqueued: number, enqueueFailed: number, skipped: { [key in string]: number }, lastObservedAtMs: number | null, lastEnqueuedAtMs: number | null, hookRegistered: boolean, };
 
 export type Captured = { "outcome": "queued", key: string, } | { "outcome": "duplicate", key: string, } | { "outcome": "held", reason: string, } | { "outcome": "skipped", reason: SkipReason, };
+
+/**
+ * Records that a session's queue mode is about to be set. False if it was before, and so is the user's to keep.
+ */
+export type ClaimQueueMode = { sessionKey: string, };
 
 export type Cleanup = "archived" | "not-created" | "failed";
 
@@ -81,7 +92,23 @@ conversationAccess: boolean,
 /**
  * The host's proxy and CA variables.
  */
-env: { [key in string]: string }, selection: Selection, };
+env: { [key in string]: string }, selection: Selection, surroundings: Surroundings, };
+
+export type Decision = { atMs: number, hook: GateHook, session: string, 
+/**
+ * The tool, `prompt`, or what was to be installed.
+ */
+subject: string, 
+/**
+ * SHA-256 of the canonical arguments, or of the prompt.
+ */
+hash: string, outcome: DecisionOutcome, 
+/**
+ * `rule:<name>`, `capsule` or `gate`.
+ */
+by: string, why: string, micros: number, };
+
+export type DecisionOutcome = "allowed" | "rewritten" | "asked" | "blocked" | "unchecked" | "observed";
 
 /**
  * Deletes an undelivered item for good, and returns it.
@@ -108,7 +135,7 @@ export type ErrorCode = "invalid" | "forbidden" | "notFound" | "unavailable" | "
 /**
  * What the runtime tells its host unasked.
  */
-export type Event = { "event": "log", level: LogLevel, message: string, } | { "event": "health", plugin: Plugin, failure: string | null, };
+export type Event = { "event": "log", level: LogLevel, message: string, } | { "event": "health", plugin: Plugin, failure: string | null, } | { "event": "gates", active: boolean, enforcesTools: boolean, enforcesPrompts: boolean, };
 
 export type Expect = { key: string, 
 /**
@@ -117,9 +144,20 @@ export type Expect = { key: string,
 revision: number | null, };
 
 /**
+ * One firing of a host hook.
+ */
+export type Firing = { caller: Caller, event: Json, 
+/**
+ * The host's context, without functions and signals.
+ */
+context: Json, };
+
+/**
  * Waits until all work handed over so far is committed.
  */
 export type Flush = null;
+
+export type GateHook = "before_tool_call" | "before_dispatch" | "before_agent_reply" | "before_agent_run" | "before_install";
 
 export type GetMusubiStatus = null;
 
@@ -174,9 +212,36 @@ blockMs: number | null, };
 
 export type ItemState = "waiting" | "ready" | "sending" | "blocked";
 
+/**
+ * JSON as the host wrote it. It is carried unparsed, so no depth of nesting can fail the request around it.
+ */
+export type Json = unknown;
+
 export type JsonValue = number | string | boolean | Array<JsonValue> | { [key in string]: JsonValue } | null;
 
+/**
+ * Asks for the one decision on a tool call, prompt or install. Asking again returns the same.
+ */
+export type Judge = { hook: GateHook, firing: Firing, 
+/**
+ * When the host gives up on the hook. The answer comes before.
+ */
+deadlineMs: number, 
+/**
+ * The host takes this whole message as a request to stop.
+ */
+isStop: boolean, };
+
 export type LastError = { message: string, atMs: number, };
+
+/**
+ * The newest decisions, newest first.
+ */
+export type ListDecisions = { 
+/**
+ * At most 1,000.
+ */
+limit: number, outcome: DecisionOutcome | null, };
 
 /**
  * Lists undelivered items, oldest first.
@@ -187,7 +252,17 @@ export type ListQueue = { blockedOnly: boolean,
  */
 after: number | null, };
 
+/**
+ * The sessions whose queue mode we have set.
+ */
+export type ListQueueModes = null;
+
 export type LogLevel = "info" | "warn" | "error";
+
+/**
+ * An entry of `mcp.servers`. It has no place for env or headers.
+ */
+export type McpServer = { name: string, transport: string | null, command: string | null, args: Array<string>, url: string | null, };
 
 export type MemoryHit = { 
 /**
@@ -235,7 +310,12 @@ export type Observe = { key: string, };
 /**
  * The OpenClaw plugin ids that share the runtime.
  */
-export type Plugin = "clawherd" | "musubi";
+export type Plugin = "clawherd" | "musubi" | "capsule";
+
+/**
+ * What a session's inventory would send to Capsule.
+ */
+export type PreviewInventory = { workspace: string | null, };
 
 /**
  * Succeeds if the core takes this agent's token and calls itself healthy.
@@ -298,9 +378,14 @@ export type Recall = { caller: Caller, prompt: string, trigger: string | null, }
  */
 export type Rehome = { queue: string, };
 
-export type Reply = { "method": "status", "result": Status } | { "method": "musubiStatus", "result": MusubiStatus } | { "method": "steer", "result": Steered } | { "method": "listQueue", "result": QueuePage } | { "method": "showItem", "result": ShownItem } | { "method": "retryItems", "result": number } | { "method": "discardItem", "result": ShownItem } | { "method": "probeMemory", "result": null } | { "method": "runDoctor", "result": DoctorReport } | { "method": "importMemories", "result": Imported } | { "method": "rehome", "result": number } | { "method": "configure", "result": null } | { "method": "withdraw", "result": null } | { "method": "flush", "result": null } | { "method": "turnEnded", "result": Captured } | { "method": "useTool", "result": ToolOutput } | { "method": "recall", "result": string | null } | { "method": "searchMemory", "result": Array<MemoryHit> } | { "method": "readMemory", "result": MemoryPage | null } | { "method": "runCommand", "result": string } | { "method": "observe", "result": Entry | null } | { "method": "range", "result": Array<Entry> } | { "method": "apply", "result": Applied } | { "method": "injectFault", "result": null };
+export type Reply = { "method": "status", "result": Status } | { "method": "musubiStatus", "result": MusubiStatus } | { "method": "steer", "result": Steered } | { "method": "listQueue", "result": QueuePage } | { "method": "showItem", "result": ShownItem } | { "method": "retryItems", "result": number } | { "method": "discardItem", "result": ShownItem } | { "method": "probeMemory", "result": null } | { "method": "runDoctor", "result": DoctorReport } | { "method": "importMemories", "result": Imported } | { "method": "listDecisions", "result": Array<Decision> } | { "method": "previewInventory", "result": JsonValue } | { "method": "listQueueModes", "result": Array<string> } | { "method": "rehome", "result": number } | { "method": "configure", "result": null } | { "method": "withdraw", "result": null } | { "method": "flush", "result": null } | { "method": "turnEnded", "result": Captured } | { "method": "judge", "result": Verdict } | { "method": "report", "result": null } | { "method": "claimQueueMode", "result": boolean } | { "method": "useTool", "result": ToolOutput } | { "method": "recall", "result": string | null } | { "method": "searchMemory", "result": Array<MemoryHit> } | { "method": "readMemory", "result": MemoryPage | null } | { "method": "runCommand", "result": string } | { "method": "observe", "result": Entry | null } | { "method": "range", "result": Array<Entry> } | { "method": "apply", "result": Applied } | { "method": "injectFault", "result": null };
 
-export type Request = { "method": "status", "params": GetStatus } | { "method": "musubiStatus", "params": GetMusubiStatus } | { "method": "steer", "params": Steer } | { "method": "listQueue", "params": ListQueue } | { "method": "showItem", "params": ShowItem } | { "method": "retryItems", "params": RetryItems } | { "method": "discardItem", "params": DiscardItem } | { "method": "probeMemory", "params": ProbeMemory } | { "method": "runDoctor", "params": RunDoctor } | { "method": "importMemories", "params": ImportMemories } | { "method": "rehome", "params": Rehome } | { "method": "configure", "params": Configure } | { "method": "withdraw", "params": Withdraw } | { "method": "flush", "params": Flush } | { "method": "turnEnded", "params": TurnEnded } | { "method": "useTool", "params": UseTool } | { "method": "recall", "params": Recall } | { "method": "searchMemory", "params": SearchMemory } | { "method": "readMemory", "params": ReadMemory } | { "method": "runCommand", "params": RunCommand } | { "method": "observe", "params": Observe } | { "method": "range", "params": Range } | { "method": "apply", "params": Command } | { "method": "injectFault", "params": InjectFault };
+/**
+ * Passes an observing hook on to Capsule. Nothing waits for it.
+ */
+export type Report = { hook: string, firing: Firing, };
+
+export type Request = { "method": "status", "params": GetStatus } | { "method": "musubiStatus", "params": GetMusubiStatus } | { "method": "steer", "params": Steer } | { "method": "listQueue", "params": ListQueue } | { "method": "showItem", "params": ShowItem } | { "method": "retryItems", "params": RetryItems } | { "method": "discardItem", "params": DiscardItem } | { "method": "probeMemory", "params": ProbeMemory } | { "method": "runDoctor", "params": RunDoctor } | { "method": "importMemories", "params": ImportMemories } | { "method": "listDecisions", "params": ListDecisions } | { "method": "previewInventory", "params": PreviewInventory } | { "method": "listQueueModes", "params": ListQueueModes } | { "method": "rehome", "params": Rehome } | { "method": "configure", "params": Configure } | { "method": "withdraw", "params": Withdraw } | { "method": "flush", "params": Flush } | { "method": "turnEnded", "params": TurnEnded } | { "method": "judge", "params": Judge } | { "method": "report", "params": Report } | { "method": "claimQueueMode", "params": ClaimQueueMode } | { "method": "useTool", "params": UseTool } | { "method": "recall", "params": Recall } | { "method": "searchMemory", "params": SearchMemory } | { "method": "readMemory", "params": ReadMemory } | { "method": "runCommand", "params": RunCommand } | { "method": "observe", "params": Observe } | { "method": "range", "params": Range } | { "method": "apply", "params": Command } | { "method": "injectFault", "params": InjectFault };
 
 /**
  * Gives blocked items a fresh start: one, or all if no id is given.
@@ -336,6 +421,8 @@ configured: Array<string>, memorySlot: string | null,
  * Empty if every id is allowed.
  */
 allow: Array<string>, };
+
+export type Severity = "info" | "warning" | "critical";
 
 export type ShowItem = { id: number, };
 
@@ -373,6 +460,11 @@ export type Steered = {
  */
 paths: Array<string>, };
 
+/**
+ * What the inventory needs to know of the host.
+ */
+export type Surroundings = { home: string | null, defaultWorkspace: string | null, mcpServers: Array<McpServer>, };
+
 export type ToolOutput = { text: string, isError: boolean, };
 
 /**
@@ -398,6 +490,8 @@ export type TurnMessage = { role: Role, text: string, };
  * Runs an agent's tool. Whatever goes wrong is in the output, for the model to read.
  */
 export type UseTool = { caller: Caller, tool: string, callId: string, arguments: JsonValue, };
+
+export type Verdict = { "verdict": "allow", params: JsonValue | null, } | { "verdict": "ask", approval: Approval, params: JsonValue | null, } | { "verdict": "block", reason: string, };
 
 /**
  * Says that a plugin was unloaded. Its actors stop and its queued work is kept.

@@ -1,5 +1,6 @@
 // What every plugin root does: offer its settings, and hold the runtime while its service runs.
 
+import { homedir } from "node:os";
 import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
 import { isIncognitoSessionKey } from "openclaw/plugin-sdk/routing";
 import type { Authority, Caller, Configure, Plugin } from "./api.generated.ts";
@@ -24,7 +25,8 @@ export interface PluginEntry {
   register(api: Api): void;
 }
 
-const NETWORK_VARIABLE = /^(?:(?:https?|all|no)_proxy|NODE_EXTRA_CA_CERTS|OPENCLAW_PROXY_(?:CA_FILE|LOOPBACK_MODE))$/i;
+const SHARED_VARIABLE =
+  /^(?:(?:https?|all|no)_proxy|USER|NODE_EXTRA_CA_CERTS|OPENCLAW_PROXY_(?:CA_FILE|LOOPBACK_MODE))$/i;
 
 /** Whether this copy may be asked to do anything. In the other modes, touching `api.runtime` throws. */
 export function isLive(api: Api): boolean {
@@ -70,7 +72,7 @@ export function callerOf({ agentId, sessionKey }: { agentId?: string; sessionKey
 
 function settingsOf(api: Api, plugin: Plugin): Omit<Configure, "generation"> {
   const { entries = {}, slots, allow = [] } = api.config.plugins ?? {};
-  const variables = Object.entries(process.env).filter(([name]) => NETWORK_VARIABLE.test(name));
+  const variables = Object.entries(process.env).filter(([name]) => SHARED_VARIABLE.test(name));
   return {
     plugin,
     owner: api.registrationMode === "full",
@@ -82,6 +84,17 @@ function settingsOf(api: Api, plugin: Plugin): Omit<Configure, "generation"> {
       configured: Object.keys(entries).filter((id) => entries[id]?.config && entries[id].enabled !== false),
       memorySlot: slots?.memory ?? null,
       allow: [...allow],
+    },
+    surroundings: {
+      home: homedir(),
+      defaultWorkspace: api.config.agents?.defaults?.workspace?.replace(/^~(?=\/)/, homedir()) ?? null,
+      mcpServers: Object.entries(api.config.mcp?.servers ?? {}).map(([name, { transport, command, args, url }]) => ({
+        name,
+        transport: transport ?? null,
+        command: command ?? null,
+        args: (args ?? []).map(String),
+        url: typeof url === "string" ? url : null,
+      })),
     },
   };
 }

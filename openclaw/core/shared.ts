@@ -29,6 +29,8 @@ interface Tenant {
 }
 
 export class SharedRuntime {
+  /** What the runtime last said of its gate. */
+  gates: Extract<Event, { event: "gates" }> | undefined;
   readonly version: string = VERSION;
   readonly #tenants: Map<Plugin, Tenant> = new Map();
   #addon: Addon | undefined;
@@ -128,7 +130,7 @@ export class SharedRuntime {
 
   async #stop(): Promise<void> {
     const connection = this.#connection;
-    this.#connection = undefined;
+    this.#connection = this.gates = undefined;
     for (const tenant of this.#tenants.values()) this.#deactivate(tenant);
     await connection?.stop();
   }
@@ -146,6 +148,10 @@ export class SharedRuntime {
   #relay(event: Event): void {
     if (event.event === "log") {
       (this.#holders().at(-1)?.logger ?? this.#logger)?.[event.level](`clawherd: ${event.message}`);
+      return;
+    }
+    if (event.event === "gates") {
+      this.gates = event;
       return;
     }
     const tenant = this.#tenant(event.plugin);

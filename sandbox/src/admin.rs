@@ -9,6 +9,7 @@ use serde::Deserialize;
 use serde_json::{Value, from_slice, json};
 
 use crate::Seen;
+use crate::capsule::{self, Capsule};
 use crate::model::Model;
 use crate::musubi::{Musubi, Options};
 use crate::proxy::Proxy;
@@ -19,7 +20,7 @@ pub struct Sandbox(Server<Admin>);
 impl Sandbox {
     pub fn start(options: Options) -> Self {
         let (musubi, model, proxy) = (Musubi::start(options), Model::start(), Proxy::start());
-        Self(Server::start(Admin { musubi, model, proxy, started: Instant::now() }, false))
+        Self(Server::start(Admin { musubi, capsule: Capsule::start(), model, proxy, started: Instant::now() }, false))
     }
 
     /// Where everything listens, and the CA to trust.
@@ -27,13 +28,14 @@ impl Sandbox {
         let Admin { musubi, model, proxy, .. } = self.0.service();
         json!({
             "admin": self.0.url(), "musubi": musubi.url(), "model": model.url(), "proxy": proxy.url(),
-            "caPem": musubi.ca_pem(),
+            "caPem": musubi.ca_pem(), "capsule": self.0.service().capsule.url(), "capsuleToken": capsule::TOKEN,
         })
     }
 }
 
 struct Admin {
     musubi: Musubi,
+    capsule: Capsule,
     model: Model,
     proxy: Proxy,
     started: Instant,
@@ -100,6 +102,7 @@ impl Admin {
             "/musubi/thoughts" => json!(musubi.thoughts()),
             "/musubi/requests" => musubi.requests().iter().map(|seen| self.describe(seen)).collect(),
             "/musubi/counts" => json!({ "rows": musubi.row_count(), "requests": musubi.request_counts() }),
+            "/capsule/events" => json!(self.capsule.events()),
             "/model/requests" => json!(model.requests()),
             "/proxy/targets" => json!(proxy.targets()),
             _ => return None,
@@ -128,6 +131,10 @@ impl Admin {
             }
             ("POST", "/musubi/faults") => musubi.inject(from_slice(body)?),
             ("DELETE", "/musubi/faults") => musubi.clear_faults(),
+            ("POST", "/capsule/policies") => self.capsule.add_policy(from_slice(body)?),
+            ("POST", "/capsule/faults") => self.capsule.inject(from_slice(body)?),
+            ("DELETE", "/capsule/faults") => self.capsule.clear_faults(),
+            ("POST", "/capsule/reset") => self.capsule.reset(),
             ("POST", "/proxy/map") => {
                 let Mapping { host, port } = from_slice(body)?;
                 proxy.map(&host, port);

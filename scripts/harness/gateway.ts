@@ -8,7 +8,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { type Finished, run } from "./cli.ts";
 import { PACKAGE, ROOT } from "./paths.ts";
-import { gatewayRpc } from "./rpc.ts";
+import { type RpcClient, connectRpc } from "./rpc.ts";
 import type { Sandbox } from "./sandbox.ts";
 import { until } from "./wait.ts";
 
@@ -17,6 +17,7 @@ const OPENCLAW = join(ROOT, "node_modules/openclaw/openclaw.mjs");
 export interface GatewaySetup {
   /** `plugins.entries.musubi.config`. */
   musubi: object;
+  capsule?: object;
   /** Merged over the rest of `openclaw.json`. */
   config?: object;
   env?: Record<string, string>;
@@ -70,7 +71,13 @@ export class Gateway {
   }
 
   #baseConfig(sandbox: Sandbox, setup: GatewaySetup): object {
-    const model = { id: "scripted", name: "scripted", contextWindow: 200_000, maxTokens: 4096 };
+    const model = {
+      id: "scripted",
+      name: "scripted",
+      input: ["text", "image"],
+      contextWindow: 200_000,
+      maxTokens: 4096,
+    };
     const provider = { baseUrl: sandbox.urls.model, apiKey: "none", api: "openai-completions", models: [model] };
     return {
       gateway: {
@@ -96,12 +103,15 @@ export class Gateway {
         },
       },
       plugins: {
-        allow: ["clawherd", "musubi"],
+        allow: ["clawherd", "musubi", ...(setup.capsule ? ["capsule"] : [])],
         load: { paths: [join(setup.packageDir ?? PACKAGE, "plugins")] },
         slots: { memory: "musubi" },
         entries: {
           "memory-core": { enabled: false },
           musubi: { enabled: true, hooks: { allowConversationAccess: true }, config: setup.musubi },
+          ...(setup.capsule && {
+            capsule: { enabled: true, hooks: { allowConversationAccess: true }, config: setup.capsule },
+          }),
         },
       },
     };
@@ -130,7 +140,7 @@ export class Gateway {
   }
 
   /** Runs one turn, and returns the reply. Each `user` has a session of their own. */
-  async turn(user: string, text: string, agent = "main"): Promise<string> {
+  async turn(user: string, text: string | object[], agent = "main"): Promise<string> {
     const model = `openclaw/${agent}`;
     const response = await fetch(`${this.url}/v1/chat/completions`, {
       method: "POST",
@@ -142,8 +152,14 @@ export class Gateway {
     return reply.choices[0].message.content;
   }
 
-  rpc<T = unknown>(method: string, params: object = {}, scope = "operator.admin"): Promise<T> {
-    return gatewayRpc(`ws://127.0.0.1:${this.port}`, this.token, scope, method, params);
+  listen(scopes: string[]): Promise<RpcClient> {
+    return connectRpc(`ws://127.0.0.1:${this.port}`, this.token, scopes);
+  }
+
+  /** Connects, makes one call, and hangs up. */
+  async rpc<T = unknown>(method: string, params: object = {}, scope = "operator.admin"): Promise<T> {
+    const client = await this.listen([scope]);
+    return client.call<T>(method, params).finally(client.close);
   }
 
   /** Runs the `openclaw` command in this home. */

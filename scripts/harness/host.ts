@@ -48,21 +48,21 @@ export class StubHost {
   }
 
   /** Registers the plugins, as for a turn with no Gateway. */
-  static async load(packageDir: string, stateDir: string, musubi: object): Promise<StubHost> {
+  static async load(packageDir: string, stateDir: string, configs: Record<string, object>): Promise<StubHost> {
     const host = new StubHost(stateDir);
-    for (const [id, config] of Object.entries({ clawherd: {}, musubi })) {
+    for (const [id, config] of Object.entries(configs)) {
       const entry = pathToFileURL(join(packageDir, "plugins", id, "index.js"));
       const { default: plugin } = (await import(entry.href)) as { default: { register(api: object): void } };
-      plugin.register(host.#api(config));
+      plugin.register(host.#api(id, config));
     }
     return host;
   }
 
-  #api(pluginConfig: object): object {
+  #api(id: string, pluginConfig: object): object {
     return {
       registrationMode: "full",
       pluginConfig,
-      config: { plugins: { entries: { musubi: { hooks: { allowConversationAccess: true } } } } },
+      config: { plugins: { entries: { [id]: { hooks: { allowConversationAccess: true } } } } },
       logger: this.#logger,
       runtime: { state: { resolveStateDir: () => this.#stateDir } },
       on: (name: string, handler: Handler) => this.#hooks.set(name, [...(this.#hooks.get(name) ?? []), handler]),
@@ -87,7 +87,12 @@ export class StubHost {
 
   /** Resolves when the turn is committed. */
   endTurn({ event, context }: HostedTurn): Promise<void> {
-    return this.#hooks.get("agent_end")?.[0]?.(event as never, context as never) as Promise<void>;
+    return this.fire("agent_end", event, context) as Promise<void>;
+  }
+
+  /** Calls the first handler of a hook, and returns what it does. */
+  fire(hook: string, event: object, context: object): unknown {
+    return this.#hooks.get(hook)?.[0]?.(event as never, context as never);
   }
 
   /** The tool's text. It throws if the tool reports an error. */

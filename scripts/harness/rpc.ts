@@ -9,23 +9,35 @@ interface Frame {
   error?: { message: string };
 }
 
-/** Connects, makes one call, and hangs up. */
-export function gatewayRpc<T>(url: string, token: string, scope: string, method: string, params: object): Promise<T> {
+export interface RpcClient {
+  /** Every event received so far. */
+  events: Frame[];
+  call<T>(method: string, params: object): Promise<T>;
+  close(): void;
+}
+
+export async function connectRpc(url: string, token: string, scopes: string[]): Promise<RpcClient> {
   const socket = new WebSocket(url);
-  const send = (id: string, name: string, body: object): void =>
-    socket.send(JSON.stringify({ type: "req", id, method: name, params: body }));
-  return new Promise<T>((resolve, reject) => {
-    socket.addEventListener("close", () => reject(new Error(`the Gateway hung up during ${method}`)));
-    socket.addEventListener("message", ({ data }) => {
-      const frame = JSON.parse(data as string) as Frame;
-      if (frame.event === "connect.challenge") {
-        const client = { id: "gateway-client", version: "0", platform: process.platform, mode: "backend" };
-        const hello = { minProtocol: 4, maxProtocol: 4, client, role: "operator", scopes: [scope], auth: { token } };
-        send("hello", "connect", hello);
-      } else if (frame.type !== "res") return;
-      else if (!frame.ok) reject(new Error(`${method}: ${frame.error?.message}`));
-      else if (frame.id === "hello") send("call", method, params);
-      else resolve(frame.payload as T);
-    });
-  }).finally(() => socket.close());
+  const challenge = Promise.withResolvers<unknown>();
+  const waiting = new Map([["challenge", challenge]]);
+  const events: Frame[] = [];
+  socket.addEventListener("close", () => waiting.forEach(({ reject }) => reject(new Error("the Gateway hung up"))));
+  socket.addEventListener("message", ({ data }) => {
+    const frame = JSON.parse(data as string) as Frame;
+    if (frame.event === "connect.challenge") challenge.resolve(frame);
+    else if (frame.type !== "res") events.push(frame);
+    else if (frame.ok) waiting.get(frame.id ?? "")?.resolve(frame.payload);
+    else waiting.get(frame.id ?? "")?.reject(new Error(frame.error?.message));
+  });
+  function call<T>(method: string, params: object): Promise<T> {
+    const [id, answer] = [crypto.randomUUID(), Promise.withResolvers<unknown>()];
+    waiting.set(id, answer);
+    socket.send(JSON.stringify({ type: "req", id, method, params }));
+    return answer.promise as Promise<T>;
+  }
+  await challenge.promise;
+  const client = { id: "gateway-client", version: "0", platform: process.platform, mode: "backend" };
+  const caps = scopes.includes("operator.approvals") ? ["approvals"] : [];
+  await call("connect", { minProtocol: 4, maxProtocol: 4, client, caps, role: "operator", scopes, auth: { token } });
+  return { events, call, close: () => socket.close() };
 }

@@ -20,7 +20,7 @@ export interface Counts {
   requests: Record<string, number>;
 }
 
-type Urls = Record<"admin" | "musubi" | "model" | "proxy" | "caPem", string>;
+type Urls = Record<"admin" | "musubi" | "capsule" | "capsuleToken" | "model" | "proxy" | "caPem", string>;
 
 export class Sandbox {
   readonly urls: Urls;

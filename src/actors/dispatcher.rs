@@ -6,13 +6,15 @@ use std::sync::{Arc, OnceLock};
 use futures_util::FutureExt;
 use tokio::sync::RwLock;
 
+use super::capsule::{Capsule, queue_mode};
+use super::gate::Gate;
 use super::musubi::Musubi;
 use super::outbox::TryNow;
 use super::registry::Registry;
 use super::steering::steer;
 use super::supervision::{Node, panic_message};
 use super::turns::{Held, Turns};
-use crate::api::{Authority, Configure, Error, ErrorCode, Plugin, Reply, Request, name_of};
+use crate::api::{Authority, Configure, Error, ErrorCode, Plugin, Reply, Report, Request, name_of};
 use crate::store::Store;
 
 pub struct Dispatcher {
@@ -20,6 +22,8 @@ pub struct Dispatcher {
     pub(super) store: Store,
     pub(super) registry: Registry,
     pub(super) musubi: Arc<Musubi>,
+    pub(super) capsule: Arc<Capsule>,
+    pub(super) gate: Arc<Gate>,
     pub(super) turns: Arc<Turns>,
     pub(super) held: OnceLock<Held>,
     /// Shared by each turn on its way to the store. The lock is fair, so taking it alone is a flush.
@@ -62,6 +66,19 @@ impl Dispatcher {
                 Reply::TurnEnded(self.turns.ended(turn).await?)
             }
 
+            Request::Judge(case) => Reply::Judge(self.gate.judge(&self.turns.sessions, case).await),
+            Request::Report(report) => Reply::Report(self.report(report).await),
+            Request::ListDecisions(filter) => Reply::ListDecisions(self.gate.log.list(filter).await?),
+            Request::PreviewInventory(preview) => {
+                let guard = self
+                    .capsule
+                    .guard()
+                    .ok_or_else(|| ErrorCode::Unavailable.because("Capsule is not configured, so nothing is sent"))?;
+                Reply::PreviewInventory(guard.preview(preview).await?)
+            }
+            Request::ClaimQueueMode(claim) => Reply::ClaimQueueMode(queue_mode::claim(&self.registry, claim).await?),
+            Request::ListQueueModes(_) => Reply::ListQueueModes(queue_mode::list(&self.registry).await?),
+
             Request::UseTool(call) => Reply::UseTool(musubi.use_tool(call).await?),
             Request::Recall(recall) => Reply::Recall(musubi.recall(recall).await),
             Request::SearchMemory(search) => Reply::SearchMemory(musubi.search_for_host(search).await?),
@@ -82,12 +99,27 @@ impl Dispatcher {
         })
     }
 
+    async fn report(&self, report: Report) {
+        // Not a fair wait for the lock: behind a flush, the event would fall behind the gates that follow it.
+        let _uncommitted = self.uncommitted.try_read();
+        if let Some(guard) = self.capsule.guard() {
+            guard.audit(&self.turns.sessions, report).await;
+        }
+    }
+
     async fn configure(&self, plugin: Plugin, offer: Option<Configure>) {
-        if plugin == Plugin::Clawherd {
-            self.musubi.notice_selection(&offer.map(|offer| offer.selection).unwrap_or_default());
-        } else if self.musubi.configure(offer) {
-            self.musubi.align_accounts().await;
-            self.offer_held_turns();
+        match plugin {
+            Plugin::Clawherd => self.musubi.notice_selection(&offer.map(|offer| offer.selection).unwrap_or_default()),
+            Plugin::Capsule => {
+                self.capsule.configure(offer).await;
+                self.gate.announce();
+            }
+            Plugin::Musubi => {
+                if self.musubi.configure(offer) {
+                    self.musubi.align_accounts().await;
+                    self.offer_held_turns();
+                }
+            }
         }
     }
 

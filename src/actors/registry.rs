@@ -13,7 +13,7 @@ use crate::store::{Pending, Store};
 const MAX_KEY_BYTES: usize = 1024;
 const MAX_COMMAND_BYTES: usize = 1 << 20;
 const MAX_STEPS: usize = 1000;
-pub const MAX_RANGE: u32 = 1000;
+const MAX_RANGE: u32 = 1000;
 /// Below the parser's limit, so that whatever is stored can be read back, also inside a reply.
 const MAX_DEPTH: usize = 64;
 
@@ -41,6 +41,19 @@ impl Registry {
             return Err(ErrorCode::Invalid.because(format!("a range reads at most {MAX_RANGE} rows")));
         }
         self.0.ask(range).await?.await
+    }
+
+    /// Every key with this prefix, without it.
+    pub async fn names_under(&self, prefix: &str) -> Result<Vec<String>, Error> {
+        let mut names: Vec<String> = Vec::new();
+        loop {
+            let after = names.last().map(|name| format!("{prefix}{name}"));
+            let rows = self.range(Range { prefix: prefix.into(), after, limit: MAX_RANGE }).await?;
+            if rows.is_empty() {
+                return Ok(names);
+            }
+            names.extend(rows.iter().map(|row| row.key[prefix.len()..].to_owned()));
+        }
     }
 
     pub async fn apply(&self, command: Command) -> Result<Applied, Error> {

@@ -4,19 +4,22 @@
 //! |---|---|
 //! | this one | `control`, `registry`, control requests |
 //! | store | the writer, which blocks on the disk |
-//! | front | `sessions`, `held`, work requests |
+//! | front | `sessions` with the gate, `capsule`, `held`, work requests |
 //! | accounts | the integrations, all their network traffic, and tool calls |
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use actix::Arbiter;
+use futures_util::FutureExt;
 use tokio::sync::{Semaphore, watch};
 use tokio::time::{sleep, timeout};
 
 use super::board::Trouble;
+use super::capsule::Capsule;
 use super::control::{Control, Wiring};
 use super::dispatcher::Dispatcher;
+use super::gate::Gate;
 use super::musubi::Musubi;
 use super::registry::Registry;
 use super::sessions::Sessions;
@@ -78,6 +81,13 @@ impl Root {
         let sessions = Sessions::new(&root, front.clone());
         let musubi = Arc::new(Musubi::new(&root, accounts.clone(), store.clone()));
         musubi.configure(settings.musubi.clone().map(|config| Configure::new(Plugin::Musubi, config)));
+        let capsule =
+            Arc::new(Capsule::new(root.clone(), [front.clone(), accounts.clone()], store.clone(), paths.state_dir()));
+        // The first offer has nothing to stop, so it does not wait.
+        capsule
+            .configure(settings.capsule.clone().map(|config| Configure::new(Plugin::Capsule, config)))
+            .now_or_never();
+        let gate = Arc::new(Gate::new(&root, capsule.clone(), store.clone(), host.clone()));
         let spare = Arc::new(Semaphore::new(turns::SPARE_BYTES));
         let turns = Arc::new(Turns { musubi: musubi.clone(), sessions, store: store.clone(), spare });
         let dispatcher = Arc::new(Dispatcher {
@@ -85,6 +95,8 @@ impl Root {
             store,
             registry,
             musubi,
+            capsule,
+            gate,
             turns,
             held: OnceLock::new(),
             uncommitted: Default::default(),
@@ -126,6 +138,7 @@ impl Root {
         }
         turns.sessions.revive_paused();
         held.get_or_init(|| turns::spawn(root, &self.front, turns.clone()));
+        self.dispatcher.capsule.open();
         musubi.notice_original_outbox(registry, &self.paths.original_outbox()).await;
         musubi.open().await;
     }
@@ -154,6 +167,7 @@ impl Dispatcher {
     /// Gives what was handed over its chance to be committed, and if asked, delivered.
     pub async fn finish_work(&self, stop: Stop) {
         let committed = async {
+            self.gate.log.flush().await;
             drop(self.uncommitted.write().await);
             self.turns.spare.acquire_many(turns::SPARE_BYTES as u32).await
         };

@@ -9,6 +9,8 @@ use actix::{Actor, AsyncContext, Context, Handler};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
+use super::board::Waiting;
+use super::gate::memory::SessionMemory;
 use super::supervision::{Link, Node, Role, Thread, WorkMessage, Worker};
 use crate::api::{Error, ErrorCode};
 use crate::protocols::text::{head, sha256_hex};
@@ -28,6 +30,7 @@ pub struct Session {
     name: String,
     directory: Directory,
     last_used: Instant,
+    pub memory: SessionMemory,
 }
 
 impl Sessions {
@@ -77,6 +80,7 @@ impl Sessions {
                 name: own_name.clone(),
                 directory: directory.clone(),
                 last_used: Instant::now(),
+                memory: SessionMemory::default(),
             })
         }))
     }
@@ -103,12 +107,18 @@ impl Session {
         self.node.card.succeeded();
     }
 
+    /// The session is not evicted until the guard is dropped, and counts as stalled only after `longest`.
+    pub fn begin_errand(&self, longest: Duration) -> Option<Waiting> {
+        self.node.card.allow_errands(longest);
+        self.node.card.errands.wait_within(usize::MAX)
+    }
+
     fn evict_when_idle(&mut self, after: Duration, ctx: &mut Context<Self>) {
         ctx.run_later(after, |session, ctx| {
             let idle_after = session.node.tree.settings.sessions.idle_after;
             let mut directory = session.directory.lock();
             let left = idle_after.saturating_sub(session.last_used.elapsed());
-            if left.is_zero() && session.node.card.mailbox.waiting() == 0 {
+            if left.is_zero() && session.node.card.mailbox.waiting() + session.node.card.errands.waiting() == 0 {
                 directory.remove(&session.name);
                 return session.node.dismiss();
             }

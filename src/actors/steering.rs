@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::registry::{MAX_RANGE, Registry};
+use super::registry::Registry;
 use super::supervision::{Node, Role};
-use crate::api::registry::{Command, Range, Write};
+use crate::api::registry::{Command, Write};
 use crate::api::{Action, Error, ErrorCode, Steer, Steered};
 use crate::protocols::text::{head, nearest, shell_word};
 
@@ -14,16 +14,10 @@ use crate::protocols::text::{head, nearest, shell_word};
 const PAUSED: &str = "paused/";
 
 pub async fn restore_pauses(root: &Arc<Node>, registry: &Registry) -> Result<(), Error> {
-    let mut after = None;
-    loop {
-        let rows = registry.range(Range { prefix: PAUSED.into(), after, limit: MAX_RANGE }).await?;
-        root.tree.paused.lock().extend(rows.iter().map(|row| row.key[PAUSED.len()..].to_owned()));
-        after = rows.last().map(|row| row.key.clone());
-        if after.is_none() {
-            root.follow_pauses();
-            return Ok(());
-        }
-    }
+    let paused = registry.names_under(PAUSED).await?;
+    root.tree.paused.lock().extend(paused);
+    root.follow_pauses();
+    Ok(())
 }
 
 pub async fn steer(root: &Arc<Node>, registry: &Registry, Steer { action, path }: Steer) -> Result<Steered, Error> {

@@ -85,12 +85,18 @@ calls! {
     ProbeMemory(ProbeMemory) -> (), Socket;
     RunDoctor(RunDoctor) -> DoctorReport, Socket;
     ImportMemories(ImportMemories) -> Imported, Socket;
+    ListDecisions(ListDecisions) -> Vec<Decision>, Socket;
+    PreviewInventory(PreviewInventory) -> serde_json::Value, Socket;
+    ListQueueModes(ListQueueModes) -> Vec<String>, Socket;
     Rehome(Rehome) -> u64, Socket;
 
     Configure(Configure) -> (), Host;
     Withdraw(Withdraw) -> (), Host;
     Flush(Flush) -> (), Host;
     TurnEnded(TurnEnded) -> Captured, Host;
+    Judge(Judge) -> Verdict, Host;
+    Report(Report) -> (), Host;
+    ClaimQueueMode(ClaimQueueMode) -> bool, Host;
     UseTool(UseTool) -> ToolOutput, Host;
     Recall(Recall) -> Option<String>, Host;
     SearchMemory(SearchMemory) -> Vec<MemoryHit>, Host;

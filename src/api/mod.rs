@@ -3,6 +3,7 @@
 mod calls;
 mod error;
 mod event;
+mod gate;
 mod json;
 mod memory;
 mod operations;
@@ -16,6 +17,7 @@ mod typescript;
 pub use calls::{Authority, Call, Lane, Reply, Request};
 pub use error::{Error, ErrorCode};
 pub use event::{Event, LogLevel};
+pub use gate::*;
 pub use json::{MAX_REQUEST_BYTES, from_json};
 pub use memory::*;
 pub use operations::*;

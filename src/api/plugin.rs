@@ -3,7 +3,7 @@ use std::fmt;
 
 use serde_json::Value;
 
-use super::wire;
+use super::{Surroundings, wire};
 
 wire! {
     /// The OpenClaw plugin ids that share the runtime.
@@ -11,6 +11,7 @@ wire! {
     pub enum Plugin {
         Clawherd,
         Musubi,
+        Capsule,
     }
 
     /// Offers a plugin's settings. Every copy of a plugin offers its own, and the runtime picks.
@@ -27,6 +28,7 @@ wire! {
         /// The host's proxy and CA variables.
         pub env: BTreeMap<String, String>,
         pub selection: Selection,
+        pub surroundings: Surroundings,
     }
 
     /// The parts of `plugins` in `openclaw.json` that decide what the host loads.
@@ -47,18 +49,24 @@ wire! {
 }
 
 impl Plugin {
-    pub const ALL: [Plugin; 2] = [Plugin::Clawherd, Plugin::Musubi];
+    pub const ALL: [Plugin; 3] = [Plugin::Clawherd, Plugin::Musubi, Plugin::Capsule];
 
     /// Its id in `openclaw.json`, which is also the path of its subtree.
     pub fn id(self) -> &'static str {
         match self {
             Plugin::Clawherd => "clawherd",
             Plugin::Musubi => "musubi",
+            Plugin::Capsule => "capsule",
         }
     }
 }
 
 impl Configure {
+    /// A plugin that is loaded but has no settings does nothing.
+    pub fn is_blank(&self) -> bool {
+        self.config.is_null() || self.config.as_object().is_some_and(|keys| keys.is_empty())
+    }
+
     /// Settings from a program that embeds the library, with this process's proxy and CA variables.
     pub fn new(plugin: Plugin, config: Value) -> Self {
         let env = std::env::vars_os().filter_map(|(k, v)| Some((k.into_string().ok()?, v.into_string().ok()?)));
@@ -70,6 +78,7 @@ impl Configure {
             conversation_access: true,
             env: env.collect(),
             selection: Selection::default(),
+            surroundings: Surroundings::default(),
         }
     }
 }

@@ -57,6 +57,8 @@ wire! {
         /// What the operator should do, if anything.
         pub next: Option<String>,
         pub counters: BTreeMap<String, u64>,
+        /// For the gate: when the host last called each hook, or `None` if it never has.
+        pub last_fired_at_ms: BTreeMap<String, Option<u64>>,
     }
 
     /// From harmless to worst.

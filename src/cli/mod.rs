@@ -1,5 +1,6 @@
 //! The `clawherd` command. It is a client of the control socket.
 
+mod gate;
 mod musubi;
 mod queue;
 mod status;
@@ -12,7 +13,7 @@ use std::sync::Arc;
 
 use clap::{Parser, Subcommand};
 
-use crate::api::{Action, Call, ErrorCode, Event, GetStatus, Steer, name_of};
+use crate::api::{Action, Call, DecisionOutcome, ErrorCode, Event, GetStatus, ListDecisions, Steer, name_of};
 use crate::config::paths::openclaw_state_dir;
 use crate::net::control;
 use crate::protocols::text::printable;
@@ -48,6 +49,17 @@ enum Command {
     /// See and repair undelivered work
     #[command(subcommand)]
     Queue(queue::Command),
+    /// Show what the gate decided, who decided it, why and how fast
+    Decisions {
+        /// How many of the newest, up to 1000
+        #[arg(long, default_value_t = 50)]
+        limit: u32,
+        #[arg(long)]
+        outcome: Option<DecisionOutcome>,
+    },
+    /// See what Capsule is sent, and what was changed for it
+    #[command(subcommand)]
+    Capsule(gate::CapsuleCommand),
     /// Import or readdress queued memories
     #[command(subcommand)]
     Musubi(musubi::Command),
@@ -147,6 +159,8 @@ fn execute(cli: Cli) -> Result<ExitCode, Failure> {
     match cli.command {
         Command::Status => return status::show(&session),
         Command::Queue(command) => queue::run(&session, command)?,
+        Command::Decisions { limit, outcome } => gate::decisions(&session, ListDecisions { limit, outcome })?,
+        Command::Capsule(command) => gate::capsule(&session, command)?,
         Command::Musubi(command) => musubi::run(&session, command)?,
         Command::Actor(command) => steer(&session, command)?,
     }

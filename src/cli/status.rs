@@ -37,6 +37,13 @@ fn render(status: &Status) -> String {
         let actors = table(["ACTOR", "STATE", "RESTARTS", "LAST SUCCESS", "QUEUE", "NOTE"], rows);
         let _ = write!(text, " (pid {}, up {})\n\n{actors}", status.pid, age(status.uptime_ms));
     }
+    let hooks = status.actors.iter().flat_map(|actor| &actor.last_fired_at_ms);
+    let fired =
+        |at: &Option<u64>| at.map_or("never".to_owned(), |at| format!("{} ago", age(status.now_ms.saturating_sub(at))));
+    let hooks: Vec<_> = hooks.map(|(hook, at)| [hook.clone(), fired(at)]).collect();
+    if !hooks.is_empty() {
+        let _ = write!(text, "\n{}", table(["GATE", "LAST FIRED"], hooks));
+    }
     for Problem { path, message, next } in &status.problems {
         let _ = write!(text, "\n{}: {}\n  next: {}\n", printable(path), printable(message), printable(next));
     }

@@ -1,10 +1,12 @@
 //! Reads and checks settings. A mistake turns off only the part that it belongs to, and is reported with its path
 //! and never with its value.
 
+pub mod capsule;
 pub mod musubi;
 pub mod network;
 pub mod offers;
 pub mod paths;
+pub mod rules;
 mod secret;
 pub mod settings;
 pub mod strict;

@@ -223,7 +223,8 @@ fn parse_core(value: &Value, allow_insecure: bool, env: &BTreeMap<String, String
     }
     let path = &format!("{ROOT}.core.baseUrl");
     let url = &raw.base_url.ok_or_else(|| Mistake::at(path, "is required"))?;
-    let address = Address { path, url, allow_insecure, allow_insecure_path: &format!("{ROOT}.allowInsecureHttp") };
+    let address =
+        Address { path, url, allow_insecure, allow_insecure_path: Some(&format!("{ROOT}.allowInsecureHttp")) };
     Ok(Core { endpoint: Endpoint::resolve(&address, env)?, timeout: Duration::from_millis(timeout_ms) })
 }
 

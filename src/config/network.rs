@@ -33,7 +33,8 @@ pub struct Address<'a> {
     pub path: &'a str,
     pub url: &'a str,
     pub allow_insecure: bool,
-    pub allow_insecure_path: &'a str,
+    /// `None` if nothing lifts the rule.
+    pub allow_insecure_path: Option<&'a str>,
 }
 
 impl Endpoint {
@@ -53,8 +54,8 @@ impl Endpoint {
         let proxy = proxy_for(&base, env)?;
         let stays_local = is_loopback(&base) && proxy.as_ref().is_none_or(|(url, _)| is_loopback(url));
         if base.scheme() == "http" && !stays_local && !address.allow_insecure {
-            let lift = address.allow_insecure_path;
-            return Err(mistake(&format!("would send the token unencrypted; use https, or set {lift} to true")));
+            let lift = address.allow_insecure_path.map(|path| format!(", or set {path} to true")).unwrap_or_default();
+            return Err(mistake(&format!("would send the token unencrypted; use https{lift}")));
         }
         let extra_ca_file = variable(env, &["NODE_EXTRA_CA_CERTS"]).map(|(_, path)| path.into());
         Ok(Self { base, proxy: proxy.map(|(_, proxy)| proxy), extra_ca_file })
@@ -106,7 +107,7 @@ mod tests {
 
     fn resolve(url: &str, allow_insecure: bool, env: &[(&str, &str)]) -> Result<Endpoint, String> {
         let env = env.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())).collect();
-        let address = Address { path: "url", url, allow_insecure, allow_insecure_path: "allow" };
+        let address = Address { path: "url", url, allow_insecure, allow_insecure_path: Some("allow") };
         Endpoint::resolve(&address, &env).map_err(|mistake| mistake.to_string())
     }
 

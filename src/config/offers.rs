@@ -5,9 +5,31 @@ use serde_json::Value;
 use super::secret::is_unresolved;
 use crate::api::Configure;
 
+/// The offer in force for one plugin.
+#[derive(Default)]
+pub struct Offers(Option<Configure>);
+
+impl Offers {
+    /// Takes an offer, or `None` when the plugin is unloaded, and says whether the settings changed.
+    pub fn accept(&mut self, offer: Option<Configure>) -> bool {
+        if let (Some(offer), Some(current)) = (&offer, &mut self.0) {
+            if !replaces(offer, current) {
+                return false;
+            }
+            (current.generation, current.owner) = (offer.generation, offer.owner);
+            current.selection.clone_from(&offer.selection);
+        }
+        std::mem::replace(&mut self.0, offer) != self.0
+    }
+
+    pub fn current(&self) -> Option<&Configure> {
+        self.0.as_ref()
+    }
+}
+
 /// Whether `offer` replaces `current`: the newest wins, unless it is a side copy that merely failed to resolve a
 /// secret which is already known.
-pub fn replaces(offer: &Configure, current: &Configure) -> bool {
+fn replaces(offer: &Configure, current: &Configure) -> bool {
     offer.generation >= current.generation && (offer.owner || !unresolves(&offer.config, &current.config))
 }
 

@@ -16,6 +16,10 @@ impl Paths {
         &self.0
     }
 
+    pub fn state_dir(&self) -> PathBuf {
+        self.0.with_file_name("")
+    }
+
     pub fn settings(&self) -> PathBuf {
         self.0.join("config.toml")
     }

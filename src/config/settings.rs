@@ -14,14 +14,17 @@ use super::strict::{Mistake, section};
 use crate::protocols::backoff::Backoff;
 use crate::protocols::flow::FlowPolicy;
 
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Settings {
     pub supervision: Supervision,
     pub sessions: Sessions,
     pub outbox: Outbox,
     pub store: Store,
-    /// The `[musubi]` section, for programs that have no `openclaw.json`.
+    /// The `[musubi]` and `[capsule]` sections, for programs that have no `openclaw.json`.
     pub musubi: Option<Value>,
+    pub capsule: Option<Value>,
+    /// An error if the file may have rules that could not be read.
+    pub rules: Result<Value, Mistake>,
     /// The sections that these belong to keep their defaults.
     pub mistakes: Vec<Mistake>,
 }
@@ -93,16 +96,24 @@ struct SectionNames {
     outbox: Option<Value>,
     store: Option<Value>,
     musubi: Option<Value>,
+    capsule: Option<Value>,
+    rules: Option<Value>,
 }
 
 const FILE: &str = "config.toml";
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self::parse("")
+    }
+}
 
 impl Settings {
     pub fn load(path: &Path) -> Self {
         match std::fs::read_to_string(path) {
             Ok(text) => Self::parse(&text),
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Self::default(),
-            Err(error) => Self::unusable(format!("cannot be read: {error}")),
+            Err(error) => Self::unusable(format!("cannot be read: {error}"), true),
         }
     }
 
@@ -112,7 +123,10 @@ impl Settings {
             // The error's own text shows the line, which may hold a secret.
             Err(error) => {
                 let line = error.span().map_or(1, |span| text[..span.start].split('\n').count());
-                return Self::unusable(format!("is not valid TOML at line {line}: {}", error.message()));
+                return Self::unusable(
+                    format!("is not valid TOML at line {line}: {}", error.message()),
+                    text.to_lowercase().contains("rule"),
+                );
             }
         };
         let mut mistakes = Vec::from_iter(section::<SectionNames>(FILE, &file).err());
@@ -122,6 +136,16 @@ impl Settings {
             outbox: or_defaults(&file, "outbox", &mut mistakes),
             store: or_defaults(&file, "store", &mut mistakes),
             musubi: file.get("musubi").cloned(),
+            capsule: file.get("capsule").cloned(),
+            rules: match file
+                .as_object()
+                .into_iter()
+                .flatten()
+                .find(|(key, _)| *key != "rules" && key.to_lowercase().contains("rul"))
+            {
+                Some((key, _)) => Err(Mistake::at(format!("{FILE}: {key}"), "is unknown; did you mean rules?")),
+                None => Ok(file["rules"].clone()),
+            },
             mistakes,
         };
         for mistake in &mut settings.mistakes {
@@ -130,8 +154,10 @@ impl Settings {
         settings
     }
 
-    fn unusable(complaint: String) -> Self {
-        Self { mistakes: vec![Mistake::at(FILE, complaint)], ..Self::default() }
+    fn unusable(complaint: String, may_have_rules: bool) -> Self {
+        let mistake = Mistake::at(FILE, complaint);
+        let rules = if may_have_rules { Err(mistake.clone()) } else { Ok(Value::Null) };
+        Self { mistakes: vec![mistake], rules, ..Self::default() }
     }
 
     pub fn flow_policy(&self) -> FlowPolicy {

@@ -22,7 +22,7 @@ const MAX_RETRY_AFTER: Duration = Duration::from_secs(3600);
 pub struct HttpClient {
     client: reqwest::Client,
     base: Url,
-    timeout: Duration,
+    pub timeout: Duration,
     /// What a failed connection was made to, for messages.
     peer: String,
 }
@@ -69,7 +69,7 @@ impl HttpClient {
         while let Some(chunk) = reply.chunk().await.map_err(|error| self.no_reply(error, timeout))? {
             if body.len() + chunk.len() > MAX_REPLY_BYTES {
                 let message = format!("the reply from {} is larger than {} MiB", self.peer, MAX_REPLY_BYTES >> 20);
-                return Err(NoReply { maybe_sent: true, message });
+                return Err(NoReply { timed_out: false, maybe_sent: true, message });
             }
             body.extend_from_slice(&chunk);
         }
@@ -109,7 +109,7 @@ impl HttpClient {
         } else {
             format!("the connection to {peer} broke: {}", root_cause(&error))
         };
-        NoReply { maybe_sent, message }
+        NoReply { maybe_sent, timed_out: error.is_timeout(), message }
     }
 }
 

@@ -42,6 +42,7 @@ pub struct Response {
 pub struct NoReply {
     /// False only if the request certainly never left.
     pub maybe_sent: bool,
+    pub timed_out: bool,
     pub message: String,
 }
 

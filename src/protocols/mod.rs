@@ -1,10 +1,13 @@
 //! Wire types and pure decisions. Nothing here owns a socket, a table, a clock or an actor.
 
 pub mod backoff;
+pub mod capsule;
 pub mod delivery;
 pub mod flow;
+pub mod gate;
 pub mod http;
 pub mod musubi;
 pub mod openclaw;
 pub mod redact;
+pub mod rules;
 pub mod text;

@@ -61,6 +61,57 @@ pub fn redact<'a, 's>(text: &'a str, own_secrets: impl IntoIterator<Item = &'s s
     text
 }
 
+/// Whether a flag, variable or header of this name is likely to hold a credential.
+fn names_a_secret(name: &str) -> bool {
+    let name = name.to_lowercase();
+    ["key", "token", "secret", "pass", "pwd", "auth", "credential", "cookie", "header", "bearer"]
+        .iter()
+        .any(|word| name.contains(word))
+        || ["-h", "-p", "-e", "--env"].contains(&&*name)
+}
+
+/// A command's arguments. Here a false match costs nothing, so a value goes on the strength of its name alone.
+pub fn redact_arguments(arguments: &[String]) -> Vec<String> {
+    let before = [""].into_iter().chain(arguments.iter().map(String::as_str));
+    let clean = |(before, argument): (&str, &String)| {
+        let named = argument.split_once(['=', ':']).filter(|(_, value)| !value.starts_with("//"));
+        match named {
+            _ if before.starts_with('-') && !before.contains('=') && names_a_secret(before) => REDACTED.to_owned(),
+            Some((name, _)) if names_a_secret(name) => format!("{}{REDACTED}", &argument[..=name.len()]),
+            Some((name, value)) => {
+                format!("{}{}", &argument[..=name.len()], redact_url(value).unwrap_or_else(|| redact(value, []).into()))
+            }
+            None => redact_url(argument).unwrap_or_else(|| redact(argument, []).into()),
+        }
+    };
+    before.zip(arguments).map(clean).collect()
+}
+
+/// A URL without its user, password, query values, fragment and long opaque path segments. `None` if it is no URL.
+pub fn redact_url(text: &str) -> Option<String> {
+    let url = url::Url::parse(text).ok().filter(|url| url.has_host())?;
+    let is_opaque = |segment: &str| segment.len() >= 20 && segment.bytes().any(|byte| byte.is_ascii_digit());
+    let path: Vec<_> =
+        url.path().split('/').map(|segment| if is_opaque(segment) { REDACTED } else { segment }).collect();
+    let query: Vec<_> = url
+        .query()
+        .into_iter()
+        .flat_map(|query| query.split('&'))
+        .map(|pair| pair.split_once('=').map_or(REDACTED.to_owned(), |(name, _)| format!("{name}={REDACTED}")))
+        .collect();
+    let (user, host) = url
+        .authority()
+        .rsplit_once('@')
+        .map_or((String::new(), url.authority()), |(_, host)| (format!("{REDACTED}@"), host));
+    Some(format!(
+        "{}://{user}{host}{}{}{}",
+        url.scheme(),
+        path.join("/"),
+        if query.is_empty() { "" } else { "?" },
+        query.join("&")
+    ))
+}
+
 fn replace(text: &str, pattern: &Regex, is_labelled: bool) -> String {
     let (mut clean, mut done) = (String::with_capacity(text.len()), 0);
     for secret in pattern.captures_iter(text.as_bytes()).filter_map(|found| found.get(1)) {

@@ -6,6 +6,7 @@
 //! - A queue's [`Gauge`] is published before the reply of the job that changed it.
 //! - Nothing undelivered is deleted, except by an operator's `queue discard` or an agent's `musubi_forget`.
 
+mod decisions;
 mod gauge;
 mod jobs;
 pub mod lock;

@@ -100,7 +100,7 @@ test(
 );
 
 test("the host's search manager searches, reads and probes", async (t) => {
-  const host = await StubHost.load(PACKAGE, scratchDir(t), config);
+  const host = await StubHost.load(PACKAGE, scratchDir(t), { musubi: config });
   await host.startServices();
   await host.useTool("memory_store", "1", { content: "first line\nsecond line" });
   const { manager } = await host.memoryRuntime.getMemorySearchManager({ agentId: "main" });
@@ -171,12 +171,28 @@ test("only the test build can be made to panic", async (t) => {
   assert.deepEqual(answers, ["armed", "invalid"]);
 });
 
-test("an addon that does not load is one clear error", async (t) => {
+async function judgeOddCalls(t, failOpen, packageDir) {
+  const capsule = { endpoint: sandbox.urls.capsule, token: sandbox.urls.capsuleToken, failOpen };
+  const { stdout } = await scenario(t, "judgesOddCalls", { stateDir: scratchDir(t), capsule, packageDir }).ended;
+  return JSON.parse(stdout).map((verdict) => verdict?.blockReason ?? verdict?.text ?? "allowed");
+}
+
+test("arguments that cannot be encoded are blocked, even with failOpen", async (t) => {
+  const verdicts = await judgeOddCalls(t, true);
+  assert.deepEqual(
+    verdicts.map((verdict) => verdict.split(":")[0]),
+    ["allowed", ...Array(2).fill("Clawherd could not check this"), "allowed"],
+  );
+});
+
+test("an addon that does not load is one clear error, and with failOpen false the gates still block", async (t) => {
   const packageDir = join(TEST_PACKAGE, "broken");
   cpSync(PACKAGE, packageDir, { recursive: true, filter: (path) => !path.endsWith("/bin") });
   writeFileSync(join(packageDir, "core/clawherd.node"), "built for another machine");
   const { stderr } = await scenario(t, "endsByItself", { stateDir: scratchDir(t), config, packageDir }).ended;
   assert.match(stderr, /Clawherd's addon does not load on \S+; reinstall Clawherd/);
+  assert.ok((await judgeOddCalls(t, false, packageDir)).every((verdict) => verdict.includes("addon does not load")));
+  assert.deepEqual(await judgeOddCalls(t, true, packageDir), Array(4).fill("allowed"));
 });
 
 test("only the end of a transcript is read", () => {

@@ -7,8 +7,8 @@ import { DatabaseSync } from "node:sqlite";
 import { StubHost, hostedTurn } from "../../scripts/harness/host.ts";
 import { PACKAGE } from "../../scripts/harness/paths.ts";
 
-const { stateDir, config, marker, packageDir = PACKAGE } = JSON.parse(process.argv[3]);
-const host = await StubHost.load(packageDir, stateDir, config);
+const { stateDir, config, capsule, marker, packageDir = PACKAGE } = JSON.parse(process.argv[3]);
+const host = await StubHost.load(packageDir, stateDir, capsule ? { capsule } : { clawherd: {}, musubi: config });
 const state = join(stateDir, "clawherd");
 const endTurn = (n) => host.endTurn(hostedTurn(`${marker}-${n}`, `s${n % 8}`, `${marker} <${n}>`, "ok"));
 const endTurns = (from, to) => Promise.all(Array.from({ length: to - from }, (_, n) => endTurn(from + n)));
@@ -35,6 +35,17 @@ const scenarios = {
       writeSync(1, `${n + 8}\n`);
     }
     setInterval(() => {}, 1000);
+  },
+
+  async judgesOddCalls() {
+    const circular = {};
+    circular.self = circular;
+    const verdicts = [];
+    for (const params of [{ command: "ls" }, circular, { size: 1n }]) {
+      verdicts.push((await host.fire("before_tool_call", { toolName: "exec", params }, { sessionKey: "s" })) ?? null);
+    }
+    verdicts.push((await host.fire("before_dispatch", { content: "hello" }, { sessionKey: "s" })) ?? null);
+    console.log(JSON.stringify(verdicts));
   },
 
   async queuesABacklog() {

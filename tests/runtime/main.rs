@@ -1,5 +1,6 @@
 //! The library, driven through its public API against the sandbox. One binary, since linking is the slow part.
 
+mod audit;
 mod batch;
 mod capture;
 mod cli;
@@ -7,10 +8,13 @@ mod config;
 mod crashes;
 mod delivery;
 mod doctor;
+mod gate;
+mod guarded;
 mod import;
 mod network;
 mod recall;
 mod registry;
+mod rules;
 mod store;
 mod support;
 mod tools;

@@ -1,3 +1,4 @@
+import { registerGates } from "../../core/gates.ts";
 import { type Api, type PluginEntry, attach, isLive } from "../../core/plugin.ts";
 import { registerRpc } from "../../core/rpc.ts";
 
@@ -6,8 +7,9 @@ const plugin: PluginEntry = {
   name: "Clawherd",
   register(api: Api): void {
     if (!isLive(api)) return;
-    const { call } = attach(api, "clawherd", "clawherd-runtime");
-    registerRpc(api, "clawherd.status", "read", (authority) => call("status", null, authority));
+    const runtime = attach(api, "clawherd", "clawherd-runtime");
+    registerGates(api, "clawherd", runtime);
+    registerRpc(api, "clawherd.status", "read", (authority) => runtime.call("status", null, authority));
   },
 };
 

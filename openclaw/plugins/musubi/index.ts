@@ -1,3 +1,4 @@
+import { registerGates } from "../../core/gates.ts";
 import { type Api, type PluginEntry, attach, callerOf, isLive } from "../../core/plugin.ts";
 import { transcriptEnd } from "../../core/transcript.ts";
 import { registerCli, registerCommands } from "./commands.ts";
@@ -14,6 +15,7 @@ const plugin: PluginEntry = {
     const { call } = runtime;
 
     api.registerMemoryCapability({ promptBuilder: () => [...PROMPT_SECTION], runtime: memoryRuntime(runtime) });
+    registerGates(api, "musubi", runtime);
     registerCommands(api, runtime);
     registerCli(api, runtime);
 

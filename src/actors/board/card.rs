@@ -48,6 +48,7 @@ pub(super) struct Report {
     /// A wait that is no trouble.
     pub activity: Option<&'static str>,
     pub counters: BTreeMap<Cow<'static, str>, u64>,
+    pub hooks: BTreeMap<String, Option<Millis>>,
     pub queue: Option<watch::Receiver<Gauge>>,
     /// The longest that a healthy errand can take.
     pub errand_allowance: Duration,
@@ -149,6 +150,14 @@ impl Card {
         self.report.lock().counters.remove(counter);
     }
 
+    pub fn expect_hook(&self, hook: String) {
+        self.report.lock().hooks.entry(hook).or_default();
+    }
+
+    pub fn hook_fired(&self, hook: String) {
+        self.report.lock().hooks.insert(hook, Some(clock::now()));
+    }
+
     pub fn set_activity(&self, activity: Option<&'static str>) {
         self.report.lock().activity = activity;
     }
@@ -158,6 +167,7 @@ impl Card {
     }
 
     pub fn allow_errands(&self, longest: Duration) {
-        self.report.lock().errand_allowance = longest;
+        let allowance = &mut self.report.lock().errand_allowance;
+        *allowance = longest.max(*allowance);
     }
 }

@@ -126,6 +126,7 @@ fn describe(card: &Card, report: &Report, worst: Option<&Trouble>, now_ms: Milli
         }),
         detail: worst.map(|trouble| trouble.message.clone()).or(report.activity.map(str::to_owned)),
         next: worst.map(|trouble| trouble.next.clone()),
+        last_fired_at_ms: report.hooks.clone(),
         counters: report.counters.iter().map(|(name, &count)| (name.to_string(), count)).collect(),
     }
 }

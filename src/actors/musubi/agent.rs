@@ -76,8 +76,11 @@ impl Agent {
     /// One request, never repeated.
     pub async fn send(&self, bucket: Option<Bucket>, mut request: Request) -> Result<Response, NoReply> {
         request.deadline.get_or_insert(PATIENCE);
-        let unanswered =
-            |error: Error| NoReply { maybe_sent: error.code == ErrorCode::Interrupted, message: error.message };
+        let unanswered = |error: Error| NoReply {
+            timed_out: false,
+            maybe_sent: error.code == ErrorCode::Interrupted,
+            message: error.message,
+        };
         self.account.ask(Exchange { bucket, request }).await.map_err(unanswered)?
     }
 

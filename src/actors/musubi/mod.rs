@@ -28,8 +28,9 @@ use super::board::Trouble;
 use super::supervision::{Node, Role, Thread};
 use crate::api::{ActorState, Configure, Selection};
 use crate::clock::Millis;
+use crate::config::Mistake;
 use crate::config::musubi::{AccountId, MusubiConfig, ROOT};
-use crate::config::{Mistake, offers};
+use crate::config::offers::Offers;
 use crate::store::Store;
 
 const ALLOW_CONVERSATIONS: &str = "run: openclaw config set plugins.entries.musubi.hooks.allowConversationAccess true";
@@ -38,7 +39,7 @@ pub struct Musubi {
     pub group: Arc<Node>,
     store: Store,
     thread: Thread,
-    offer: Mutex<Option<Configure>>,
+    offers: Mutex<Offers>,
     config: Mutex<Option<Arc<MusubiConfig>>>,
     /// Locked across a whole change of accounts, so that a queue's old outbox has stopped before its new one starts.
     accounts: tokio::sync::Mutex<BTreeMap<AccountId, Account>>,
@@ -56,7 +57,7 @@ impl Musubi {
             group,
             store,
             thread,
-            offer: Mutex::default(),
+            offers: Mutex::default(),
             config: Mutex::default(),
             accounts: Default::default(),
             is_open: watch::Sender::new(false),
@@ -72,18 +73,12 @@ impl Musubi {
     /// Takes an offer, or `None` when the plugin is unloaded, and says whether the settings changed. Turns follow them
     /// from now on; accounts do after [`Self::align_accounts`].
     pub fn configure(&self, offer: Option<Configure>) -> bool {
-        let mut current = self.offer.lock();
-        if let (Some(offer), Some(current)) = (&offer, &mut *current) {
-            if !offers::replaces(offer, current) {
-                return false;
-            }
-            (current.generation, current.owner) = (offer.generation, offer.owner);
-            current.selection.clone_from(&offer.selection);
-        }
-        if *current == offer {
+        let mut offers = self.offers.lock();
+        if !offers.accept(offer) {
             return false;
         }
-        let config = offer.as_ref().filter(|offer| !is_blank(offer)).map(|o| MusubiConfig::parse(&o.config, &o.env));
+        let offer = offers.current();
+        let config = offer.filter(|offer| !offer.is_blank()).map(|o| MusubiConfig::parse(&o.config, &o.env));
         self.group.card.raise_only("config", offer.iter().flat_map(|offer| troubles(offer, config.as_ref())));
         self.group.card.set_activity(config.is_none().then_some("not configured"));
         for section in config.iter().flat_map(|config| &config.ignored) {
@@ -91,7 +86,6 @@ impl Musubi {
         }
         *self.config.lock() = config.map(Arc::new);
         self.recall_failed.clear();
-        *current = offer;
         true
     }
 
@@ -164,10 +158,6 @@ impl Musubi {
         let gauges = self.store.gauges().into_iter().filter(|(_, gauge)| !gauge.is_empty());
         gauges.filter_map(|(queue, _)| AccountId::of_queue(&queue)).collect()
     }
-}
-
-fn is_blank(offer: &Configure) -> bool {
-    offer.config.is_null() || offer.config.as_object().is_some_and(|keys| keys.is_empty())
 }
 
 /// An account is named after its presence. Further accounts of one presence add their agent.

@@ -61,7 +61,7 @@ impl Musubi {
                     .collect(),
                 last_observed_at_ms: *self.last_observed_at.lock(),
                 last_enqueued_at_ms: own.and_then(|own| own.last_success_at_ms),
-                hook_registered: self.offer.lock().as_ref().is_some_and(|offer| offer.conversation_access),
+                hook_registered: self.offers.lock().current().is_some_and(|offer| offer.conversation_access),
             },
             problems,
         }

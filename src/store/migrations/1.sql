@@ -63,3 +63,10 @@ CREATE TABLE commands (
     id         TEXT    NOT NULL UNIQUE,
     applied_at INTEGER NOT NULL
 ) STRICT;
+
+-- The gate's newest decisions, each as the JSON that `clawherd decisions` prints.
+CREATE TABLE decisions (
+    id       INTEGER PRIMARY KEY,
+    outcome  TEXT NOT NULL,
+    decision TEXT NOT NULL
+) STRICT;

@@ -1,0 +1,107 @@
+// The gating hooks. Every plugin registers them, so that local rules apply with any one loaded; the runtime decides
+// once and gives each handler the same answer.
+
+import { isAbortRequestText } from "openclaw/plugin-sdk/command-primitives-runtime";
+import type { Firing, GateHook, Plugin, Verdict } from "./api.generated.ts";
+import { type Api, type Attachment, callerOf } from "./plugin.ts";
+import { sharedRuntime } from "./shared.ts";
+
+const PRIORITY = 100;
+/** Above the longest wait for Capsule, so that the host's own timeout, which blocks, never fires first. */
+const HOOK_TIMEOUT_MS = 130_000;
+const ALLOW: Verdict = { verdict: "allow", params: null };
+
+type Context = { agentId?: string; sessionKey?: string };
+
+export function firingOf(event: object, context: object): Firing {
+  // Functions drop out of JSON by themselves.
+  const { abortSignal: _signal, ...rest } = context as { abortSignal?: unknown };
+  return { caller: callerOf({ ...(event as Context), ...(context as Context) }), event, context: rest };
+}
+
+export interface GateOptions {
+  /** Only a plugin that has conversation access can see prompts, and only Capsule judges them and installs. */
+  beyondTools?: boolean;
+  /** With no addon, nothing can tell us what to do, so this is read from the plugin's own settings. */
+  blockWithoutAddon?: boolean;
+}
+
+export function registerGates(api: Api, plugin: Plugin, { call }: Attachment, options: GateOptions = {}): void {
+  const shared = sharedRuntime();
+  const overrides = api.config.plugins?.entries?.[plugin]?.hooks;
+  const timing = { priority: PRIORITY, timeoutMs: HOOK_TIMEOUT_MS };
+
+  async function judge(hook: GateHook, event: object, context: object, isStop = false): Promise<Verdict> {
+    if (shared.gates?.active === false && !options.beyondTools) return ALLOW;
+    const budgetMs = overrides?.timeouts?.[hook] ?? overrides?.timeoutMs ?? HOOK_TIMEOUT_MS;
+    let backstop: NodeJS.Timeout | undefined;
+    try {
+      const firing = firingOf(event, context);
+      return await new Promise<Verdict>((resolve, reject) => {
+        // Two of these hooks have no timeout in the host, and let the message through if we throw.
+        backstop = setTimeout(() => reject(new Error("the runtime did not answer")), budgetMs - 50);
+        call("judge", { hook, firing, deadlineMs: Date.now() + budgetMs, isStop }).then(resolve, reject);
+      });
+    } catch (error) {
+      const reason = `Clawherd could not check this: ${(error as Error).message}`;
+      const enforces = shared.gates?.[hook === "before_tool_call" ? "enforcesTools" : "enforcesPrompts"];
+      const blocks = shared.isRunning ? (enforces ?? true) : options.blockWithoutAddon;
+      if (blocks && !isStop) return { verdict: "block", reason };
+      api.logger.warn(`clawherd: ${hook} was allowed unchecked. ${reason}`);
+      return ALLOW;
+    } finally {
+      clearTimeout(backstop);
+    }
+  }
+
+  api.on(
+    "before_tool_call",
+    async (event, context) => {
+      const answer = await judge("before_tool_call", event, context);
+      if (answer.verdict === "block") return { block: true, blockReason: answer.reason };
+      const rewrite = answer.params ? { params: answer.params as Record<string, unknown> } : undefined;
+      if (answer.verdict === "allow") return rewrite;
+      return { ...rewrite, requireApproval: { ...answer.approval, allowedDecisions: ["allow-once", "deny"] } };
+    },
+    timing,
+  );
+  if (!options.beyondTools) return;
+
+  const reasonToBlock = async (...args: Parameters<typeof judge>): Promise<string | undefined> => {
+    const answer = await judge(...args);
+    return answer.verdict === "block" ? answer.reason : undefined;
+  };
+  api.on(
+    "before_dispatch",
+    async (event, context) => {
+      const text = await reasonToBlock("before_dispatch", event, context, isAbortRequestText(event.content));
+      return text === undefined ? undefined : { handled: true, text };
+    },
+    timing,
+  );
+  api.on(
+    "before_agent_reply",
+    async (event, context) => {
+      const text = await reasonToBlock("before_agent_reply", event, context);
+      return text === undefined ? undefined : { handled: true, reply: { text } };
+    },
+    timing,
+  );
+  api.on(
+    "before_agent_run",
+    // The history was judged when it was new, and would make every prompt cost as much as the whole session.
+    async ({ messages: _history, systemPrompt: _system, ...event }, context) => {
+      const reason = await reasonToBlock("before_agent_run", event, context);
+      return reason === undefined ? { outcome: "pass" } : { outcome: "block", reason, message: reason };
+    },
+    timing,
+  );
+  api.on(
+    "before_install",
+    async (event, context) => {
+      const blockReason = await reasonToBlock("before_install", event, context);
+      return blockReason === undefined ? undefined : { block: true, blockReason };
+    },
+    timing,
+  );
+}

@@ -1,0 +1,128 @@
+//! What a session remembers: its recent decisions, so that each thing is judged once, and the facts that only some
+//! hooks carry.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures_util::future::Shared;
+use tokio::sync::oneshot;
+
+use super::Case;
+use crate::api::{GateHook, Verdict};
+use crate::protocols::capsule::Image;
+use crate::protocols::gate::{Scene, Subject};
+use crate::protocols::openclaw::own_words;
+use crate::protocols::text::sha256_hex;
+
+pub type SharedVerdict = Shared<oneshot::Receiver<Verdict>>;
+
+const FIRINGS_KEPT: usize = 64;
+const PROMPTS_KEPT: usize = 16;
+/// Our handlers for one firing run one after another, so a repeat after this long is a new firing.
+const SAME_FIRING: Duration = Duration::from_secs(5);
+
+#[derive(Default)]
+pub struct SessionMemory {
+    firings: VecDeque<Firing>,
+    prompts: VecDeque<Prompt>,
+    model: Option<String>,
+    channel: Option<String>,
+    /// Of the user's newest message, until its turn ends.
+    pub images: Arc<Vec<Image>>,
+    pub inventory_taken: bool,
+    /// Keeps an incognito session's events in order, since they have no lane in the store.
+    pub unspooled: Arc<tokio::sync::Mutex<()>>,
+}
+
+struct Firing {
+    key: String,
+    verdict: SharedVerdict,
+    seen: Instant,
+}
+
+struct Prompt {
+    text: String,
+    images: Arc<Vec<Image>>,
+    /// `None` from `before_dispatch` until the run that it starts claims it.
+    run: Option<String>,
+    verdict: SharedVerdict,
+}
+
+#[derive(Debug)]
+pub struct Circumstances {
+    pub model: Option<String>,
+    pub channel: Option<String>,
+    pub images: Arc<Vec<Image>>,
+}
+
+impl SessionMemory {
+    /// Learns from `scene`, and fills in what it lacks.
+    pub fn circumstances(&mut self, scene: &Scene, with_images: bool) -> Circumstances {
+        let channel =
+            scene.requester.as_ref().and_then(|requester| requester.channel.clone()).or(scene.channel.clone());
+        self.model = scene.model().or(self.model.take());
+        self.channel = channel.or(self.channel.take());
+        let images = if with_images && scene.tool_name.is_none() { self.images.clone() } else { Arc::default() };
+        Circumstances { model: self.model.clone(), channel: self.channel.clone(), images }
+    }
+
+    pub fn recall(&mut self, case: &Case, circumstances: &Circumstances) -> Option<SharedVerdict> {
+        if let Some(verdict) = self.prompt_of_this_turn(case, circumstances) {
+            return Some(verdict);
+        }
+        let key = key_of(case, circumstances);
+        let firing = self.firings.iter_mut().rfind(|firing| firing.key == key)?;
+        // With an id it is the same thing for good. Without, only while its hook is firing.
+        let has_id = case.scene.run_id.is_some() && case.scene.tool_call_id.is_some();
+        (has_id || firing.seen.elapsed() < SAME_FIRING || firing.verdict.peek().is_none())
+            .then(|| firing.verdict.clone())
+    }
+
+    /// A later hook shows the same prompt if it adds no words of the sender's and no image.
+    fn prompt_of_this_turn(&mut self, case: &Case, circumstances: &Circumstances) -> Option<SharedVerdict> {
+        let (Subject::Prompt(text), Some(run)) = (&case.subject, &case.scene.run_id) else { return None };
+        let words = own_words(text);
+        let is_same = |prompt: &&mut Prompt| {
+            let covers = |text: &str| !text.is_empty() && prompt.text.contains(text) || text == prompt.text;
+            // Only the host's own wrapping is let through unjudged, and it adds that after `before_agent_reply`.
+            let is_covered = covers(text.trim()) || case.request.hook == GateHook::BeforeAgentRun && covers(&words);
+            is_covered && prompt.run.as_ref().is_none_or(|own| own == run) && prompt.images == circumstances.images
+        };
+        let prompt = self.prompts.iter_mut().rfind(is_same)?;
+        prompt.run = Some(run.clone());
+        Some(prompt.verdict.clone())
+    }
+
+    pub fn remember(&mut self, case: &Case, circumstances: &Circumstances, verdict: SharedVerdict) {
+        let run = case.scene.run_id.clone();
+        if let Subject::Prompt(text) = &case.subject
+            && (run.is_some() || case.request.hook == GateHook::BeforeDispatch)
+        {
+            self.prompts.drain(..self.prompts.len().saturating_sub(PROMPTS_KEPT - 1));
+            self.prompts.push_back(Prompt {
+                text: text.clone(),
+                images: circumstances.images.clone(),
+                run,
+                verdict: verdict.clone(),
+            });
+        }
+        self.firings.drain(..self.firings.len().saturating_sub(FIRINGS_KEPT - 1));
+        self.firings.push_back(Firing { key: key_of(case, circumstances), verdict, seen: Instant::now() });
+    }
+
+    pub fn turn_ended(&mut self, run: Option<&str>) {
+        self.images = Arc::default();
+        self.prompts.retain(|prompt| prompt.run.is_none() || prompt.run.as_deref() != run);
+    }
+}
+
+fn key_of(case: &Case, circumstances: &Circumstances) -> String {
+    let Scene { run_id, tool_call_id, .. } = &case.scene;
+    let what = match &case.subject {
+        Subject::Tool { name, .. } => format!("{name} {}", case.hash),
+        // The whole event, since that has the message's id and time.
+        _ => sha256_hex(&[case.request.firing.event.0.get().as_bytes()]),
+    };
+    format!("{:?} {run_id:?} {tool_call_id:?} {} {what}", case.request.hook, circumstances.images.len())
+}
