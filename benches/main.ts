@@ -6,8 +6,9 @@ import { join } from "node:path";
 import { ROOT } from "../scripts/harness/paths.ts";
 import { Sandbox } from "../scripts/harness/sandbox.ts";
 import { captureBenchmarks } from "./capture.ts";
+import { gateTrials } from "./gate.ts";
 import { memoryBenchmarks } from "./memory.ts";
-import { type Result, compare } from "./measure.ts";
+import { type Result, compare, trialOf } from "./measure.ts";
 
 function figure(value: number): string {
   return value.toLocaleString("en-US", { maximumSignificantDigits: 3 });
@@ -17,12 +18,13 @@ function printRow(name: string, unit: string, ...cells: string[]): void {
   console.log(name.padEnd(54) + unit.padEnd(9) + cells.map((cell) => cell.padStart(10)).join(""));
 }
 
+const trials = [...[...captureBenchmarks, ...memoryBenchmarks].map(trialOf), ...gateTrials];
 const wanted = process.argv.slice(2).join(" ");
 const sandbox = await Sandbox.start();
 const results: Result[] = [];
 console.log(`${availableParallelism()} cores of ${cpus()[0]?.model}, Node ${process.versions.node}\n`);
 printRow("", "", "ours", "baseline", "ratio", "target");
-for (const benchmark of [...captureBenchmarks, ...memoryBenchmarks].filter(({ name }) => name.includes(wanted))) {
+for (const benchmark of trials.filter(({ name }) => name.includes(wanted))) {
   const result = await compare(sandbox, benchmark);
   const { name, unit, ours, baseline, ratio, target } = result;
   printRow(name, unit, figure(ours), figure(baseline), `${figure(ratio)}x`, `${target}x`, ratio < target ? "MISS" : "");

@@ -1,14 +1,26 @@
 import type { Sandbox } from "../scripts/harness/sandbox.ts";
-import { type Conditions, type Contender, withContender } from "./contenders.ts";
+import { type Conditions, type Contender, type Side, withContender } from "./contenders.ts";
 
-export interface Benchmark {
+export interface Trial {
   name: string;
   /** A rate ends in "/s" or "/min". Anything else is a time, of which less is better. */
   unit: string;
   target: number;
   rounds: number;
+  sample(side: Side, sandbox: Sandbox): Promise<number>;
+}
+
+/** A trial of the two memory plugins. */
+export interface Benchmark extends Omit<Trial, "sample"> {
   conditions: Conditions;
   measure(contender: Contender, sandbox: Sandbox): Promise<number>;
+}
+
+export function trialOf({ conditions, measure, ...rest }: Benchmark): Trial {
+  return {
+    ...rest,
+    sample: (side, sandbox) => withContender(side, sandbox, conditions, (contender) => measure(contender, sandbox)),
+  };
 }
 
 export interface Result {
@@ -20,8 +32,12 @@ export interface Result {
   target: number;
 }
 
+export function quantile(values: number[], share: number): number {
+  return values.toSorted((a, b) => a - b)[Math.floor(values.length * share)] ?? NaN;
+}
+
 export function median(values: number[]): number {
-  return values.toSorted((a, b) => a - b)[values.length >> 1] ?? NaN;
+  return quantile(values, 0.5);
 }
 
 export async function millisecondsOf(work: () => unknown): Promise<number> {
@@ -31,12 +47,11 @@ export async function millisecondsOf(work: () => unknown): Promise<number> {
 }
 
 /** The two sides take turns, so that a change in the machine's load falls on both. */
-export async function compare(sandbox: Sandbox, benchmark: Benchmark): Promise<Result> {
-  const { name, unit, target, rounds, conditions, measure } = benchmark;
+export async function compare(sandbox: Sandbox, { name, unit, target, rounds, sample }: Trial): Promise<Result> {
   const samples = { ours: [] as number[], baseline: [] as number[] };
   for (let round = 0; round < rounds; round++) {
     for (const side of ["ours", "baseline"] as const) {
-      samples[side].push(await withContender(side, sandbox, conditions, (contender) => measure(contender, sandbox)));
+      samples[side].push(await sample(side, sandbox));
     }
   }
   const [ours, baseline] = [median(samples.ours), median(samples.baseline)];

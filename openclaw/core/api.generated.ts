@@ -187,7 +187,11 @@ body: string,
 /**
  * Known if the core has accepted it.
  */
-objectId: string | null, };
+objectId: string | null, 
+/**
+ * False only if the original cannot have got to it.
+ */
+maybeSent: boolean, };
 
 /**
  * Makes actors fail on purpose.
@@ -410,7 +414,7 @@ export type RunDoctor = { agentId: string | null, };
 export type SearchMemory = { agentId: string, query: string, maxResults: number | null, minScore: number | null, };
 
 /**
- * The parts of `plugins` in `openclaw.json` that decide what the host loads.
+ * The parts of `openclaw.json` that decide which plugins and agents the host has.
  */
 export type Selection = { 
 /**
@@ -420,7 +424,11 @@ configured: Array<string>, memorySlot: string | null,
 /**
  * Empty if every id is allowed.
  */
-allow: Array<string>, };
+allow: Array<string>, 
+/**
+ * Empty if the host does not say.
+ */
+agents: Array<string>, };
 
 export type Severity = "info" | "warning" | "critical";
 
@@ -431,7 +439,7 @@ export type ShownItem = { item: QueuedItem, payload: string, };
 /**
  * Why a turn was not captured. The names are those of the original plugin's status.
  */
-export type SkipReason = "not_configured" | "capture_disabled" | "incognito" | "session_filtered" | "cron_session" | "heartbeat_poll" | "machine_prompt" | "messages_missing" | "assistant_missing" | "no_new_reply" | "silent_reply";
+export type SkipReason = "not_configured" | "capture_disabled" | "incognito" | "session_filtered" | "cron_session" | "heartbeat_poll" | "machine_prompt" | "messages_missing" | "assistant_missing" | "no_new_reply" | "silent_reply" | "forgetting";
 
 export type SlashCommand = "musubi-status" | "musubi-doctor";
 
@@ -480,11 +488,19 @@ trigger: string | null,
  */
 incognito: boolean, 
 /**
- * The end of the transcript, oldest first. Absent if the host's event had no messages.
+ * The messages of this run, oldest first. Absent if the host's event had no messages.
  */
 messages: Array<TurnMessage> | null, };
 
-export type TurnMessage = { role: Role, text: string, };
+export type TurnMessage = { role: Role, text: string, 
+/**
+ * The tools that it called.
+ */
+tools: Array<string>, 
+/**
+ * The model failed or was stopped while it wrote this.
+ */
+failed: boolean, };
 
 /**
  * Runs an agent's tool. Whatever goes wrong is in the output, for the model to read.

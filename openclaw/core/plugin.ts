@@ -1,6 +1,7 @@
 // What every plugin root does: offer its settings, and hold the runtime while its service runs.
 
 import { homedir } from "node:os";
+import { listAgentIds } from "openclaw/plugin-sdk/agent-scope-runtime";
 import type { OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
 import { isIncognitoSessionKey } from "openclaw/plugin-sdk/routing";
 import type { Authority, Caller, Configure, Plugin } from "./api.generated.ts";
@@ -84,6 +85,7 @@ function settingsOf(api: Api, plugin: Plugin): Omit<Configure, "generation"> {
       configured: Object.keys(entries).filter((id) => entries[id]?.config && entries[id].enabled !== false),
       memorySlot: slots?.memory ?? null,
       allow: [...allow],
+      agents: listAgentIds(api.config),
     },
     surroundings: {
       home: homedir(),

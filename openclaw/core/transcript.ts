@@ -4,35 +4,40 @@ interface HostMessage {
   role?: unknown;
   content?: unknown;
   text?: unknown;
+  stopReason?: unknown;
+  timestamp?: unknown;
 }
+
+type Part = { type?: unknown; text?: unknown; name?: unknown; arguments?: { id?: unknown } } | null;
 
 /**
- * The end of a transcript: the newest answer, the prompt before it, and any prompt after it. It reads no further
- * back, so a long session costs Node no more than a short one.
+ * The messages of the run that began at `startedAt`: back to the answer that ended the turn before. It reads no further,
+ * so a long session costs Node no more than a short one.
  */
-export function transcriptEnd(messages: unknown): TurnMessage[] | null {
+export function newestTurn(messages: unknown, startedAt: number): TurnMessage[] | null {
   if (!Array.isArray(messages)) return null;
-  const end: TurnMessage[] = [];
-  let answered = false;
+  const turn: TurnMessage[] = [];
+  let hasPrompt = false;
   for (let index = messages.length - 1; index >= 0; index--) {
     const message = messages[index] as HostMessage | null | undefined;
-    const role = message?.role;
-    if (!message || (role !== "user" && role !== "assistant") || role === end[0]?.role) continue;
-    const text = textOf(message);
-    // A prompt with no text, such as a bare image, is still this turn's prompt.
-    if (role === "assistant" && !/\S/.test(text)) continue;
-    end.unshift({ role, text });
-    if (role === "assistant") answered = true;
-    else if (answered) break;
+    if (message?.role !== "user" && message?.role !== "assistant") continue;
+    const picked = pick(message.role, message);
+    const isOfThisRun =
+      typeof message.timestamp === "number" ? message.timestamp >= startedAt : picked.tools.length > 0;
+    if (hasPrompt && picked.role === "assistant" && !isOfThisRun) break;
+    hasPrompt ||= picked.role === "user";
+    turn.push(picked);
   }
-  return end;
+  return turn.toReversed();
 }
 
-function textOf({ content, text }: HostMessage): string {
-  if (typeof content === "string") return content;
-  if (!Array.isArray(content)) return typeof text === "string" ? text : "";
-  const parts = content as ({ type?: unknown; text?: unknown } | null)[];
-  return parts
-    .flatMap((part) => (part?.type === "text" && typeof part.text === "string" ? [part.text] : []))
-    .join("\n");
+function pick(role: TurnMessage["role"], { content, text, stopReason }: HostMessage): TurnMessage {
+  const [texts, tools]: [unknown[], unknown[]] = [Array.isArray(content) ? [] : [content ?? text], []];
+  for (const part of Array.isArray(content) ? (content as Part[]) : []) {
+    if (part?.type === "text") texts.push(part.text);
+    // Tool Search wraps a call, and names the real tool in its arguments.
+    else if (part?.type === "toolCall") tools.push(part.name === "tool_call" ? part.arguments?.id : part.name);
+  }
+  const words = texts.filter((piece) => typeof piece === "string").join("\n");
+  return { role, text: words, tools: tools.map(String), failed: stopReason === "error" || stopReason === "aborted" };
 }

@@ -159,6 +159,8 @@ wire! {
         pub body: String,
         /// Known if the core has accepted it.
         pub object_id: Option<String>,
+        /// False only if the original cannot have got to it.
+        pub maybe_sent: bool,
     }
 
     /// Moves the queue of a presence that is no longer in the config to its agent's present one. Returns how many.

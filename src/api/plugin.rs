@@ -31,7 +31,7 @@ wire! {
         pub surroundings: Surroundings,
     }
 
-    /// The parts of `plugins` in `openclaw.json` that decide what the host loads.
+    /// The parts of `openclaw.json` that decide which plugins and agents the host has.
     #[derive(Debug, Default)]
     pub struct Selection {
         /// The ids that have settings and are not disabled.
@@ -39,6 +39,8 @@ wire! {
         pub memory_slot: Option<String>,
         /// Empty if every id is allowed.
         pub allow: Vec<String>,
+        /// Empty if the host does not say.
+        pub agents: Vec<String>,
     }
 
     /// Says that a plugin was unloaded. Its actors stop and its queued work is kept.

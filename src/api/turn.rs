@@ -12,7 +12,7 @@ wire! {
         pub trigger: Option<String>,
         /// An incognito session leaves no trace.
         pub incognito: bool,
-        /// The end of the transcript, oldest first. Absent if the host's event had no messages.
+        /// The messages of this run, oldest first. Absent if the host's event had no messages.
         pub messages: Option<Vec<TurnMessage>>,
     }
 
@@ -20,6 +20,12 @@ wire! {
     pub struct TurnMessage {
         pub role: Role,
         pub text: String,
+        /// The tools that it called.
+        #[serde(default)]
+        pub tools: Vec<String>,
+        /// The model failed or was stopped while it wrote this.
+        #[serde(default)]
+        pub failed: bool,
     }
 
     #[derive(Debug, Copy, Eq)]
@@ -60,10 +66,12 @@ pub enum SkipReason {
     NoNewReply,
     /// The agent answered `NO_REPLY`.
     SilentReply,
+    /// The agent was forgetting something, which the turn would store again.
+    Forgetting,
 }
 
 impl TurnMessage {
     pub fn new(role: Role, text: impl Into<String>) -> Self {
-        Self { role, text: text.into() }
+        Self { role, text: text.into(), tools: Vec::new(), failed: false }
     }
 }

@@ -33,7 +33,7 @@ pub fn is_silent_reply(text: &str) -> bool {
 pub fn own_words(prompt: &str) -> Cow<'_, str> {
     static WRAPPING: LazyLock<Regex> = LazyLock::new(|| {
         let pattern = [
-            r"\[[A-Z][a-z]{2} [0-9]{4}-[0-9]{2}-[0-9]{2} [0-9]{2}:[0-9]{2}[^\]\n]*\]",
+            r"\[[A-Z][a-z]{2} [0-9]{4}-[0-9]{2}-[0-9]{2} [0-9]{2}:[0-9]{2}(?::[0-9]{2})?(?: [A-Z]{2,5}(?:[+-][0-9:]{1,5})?)?\]",
             r"Delivery: [^\n]*`message` tool[^\n]*\n",
             r"(?s:<musubi_memory>.*?</musubi_memory>)",
             r"(?s:Context:\n<active_memory_plugin>\n.*?\n</active_memory_plugin>)",
@@ -86,7 +86,9 @@ mod tests {
 
     #[test]
     fn a_plain_prompt_keeps_its_json_and_code() {
-        assert_eq!(own_words(QUESTION), QUESTION);
+        for words in [QUESTION, "[Fri 2027-01-01 03:12:09 ERROR disk full] what does this mean?"] {
+            assert_eq!(own_words(words), words);
+        }
     }
 
     #[test]

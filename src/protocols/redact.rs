@@ -18,22 +18,22 @@ const SHORTEST_OWN_SECRET: usize = 8;
 const SHAPES: [&str; 12] = [
     r"(-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----(?:-?[^-])*-----END [A-Z0-9 ]*-----)",
     r"(-----BEGIN [A-Z0-9 ]+-----(?:(?:\s|\\[rn])+[A-Za-z0-9+/=]{16,})+(?:(?:\s|\\[rn])+[A-Za-z0-9+/=]*(?:\s|\\[rn])*-----END [A-Z0-9 ]*-----)?)",
-    r"\b(eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,})",
-    r"\b(sk-(?:(?:ant|proj|svcacct|admin|or)-[\w-]{20,}|[A-Za-z0-9]{20,}[\w-]*))",
-    r"\b([sr]k_(?:live|test)_\w{16,})",
-    r"\b(gh[pousr]_\w{30,}|github_pat_\w{30,}|glpat-[\w-]{20,})",
-    r"\b(xox[abeprs]-[\w-]{16,}|xapp-[\w-]{16,})",
-    r"\b((?:AKIA|ASIA)[A-Z0-9]{16})\b",
-    r"\b(AIza[\w-]{35})",
-    r"\b((?:hf|npm|gsk)_[A-Za-z0-9]{30,}|xai-[A-Za-z0-9]{30,})",
+    r"(?:\b|\\[nrt])(eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,})",
+    r"(?:\b|\\[nrt])(sk-(?:(?:ant|proj|svcacct|admin|or)-[\w-]{20,}|[A-Za-z0-9]{20,}[\w-]*))",
+    r"(?:\b|\\[nrt])([sr]k_(?:live|test)_\w{16,})",
+    r"(?:\b|\\[nrt])(gh[pousr]_\w{30,}|github_pat_\w{30,}|glpat-[\w-]{20,})",
+    r"(?:\b|\\[nrt])(xox[abeprs]-[\w-]{16,}|xapp-[\w-]{16,})",
+    r"(?:\b|\\[nrt])((?:AKIA|ASIA)[A-Z0-9]{16})\b",
+    r"(?:\b|\\[nrt])(AIza[\w-]{35})",
+    r"(?:\b|\\[nrt])((?:hf|npm|gsk)_[A-Za-z0-9]{30,}|xai-[A-Za-z0-9]{30,})",
     r"Authorization: *Basic +([A-Za-z0-9+/]{8,}=*)",
-    r"://[\w.%+-]*:([\w.%+~!$&*=-]+)@",
+    r"://[\w.%+-]*:([^\s/?$<{\x80-\xff][^\s/?\x80-\xff]*)@",
 ];
 
-/// These are known by the label before them, so they count only if they hold a digit and are not a call.
+/// These are known only by the label before them, so they count only if the value looks like a credential.
 const LABELLED: [&str; 2] = [
     r"\b[Bb]earer +([\w.~+/-]{15,}[\w~+/-]=*)",
-    r#"(?i:api[_-]?key|access[_-]?key|secret|password|token)["']? *[=:] *["']?([\w+/-]{16,}=*)"#,
+    r#"(?i:(?:api|access|private)[ _-]?key|secret(?:[_-]?key)?|passw(?:or)?d|token)[*"'`\\ ]{0,4}[=:][*"'`\\ ]{0,5}([!-~&&[^"'`\\,;]]{11,}[!-~&&[^"'`\\,;.)}]])"#,
 ];
 
 /// Replaces each of `own_secrets`, and whatever has the shape of a credential.
@@ -112,11 +112,18 @@ pub fn redact_url(text: &str) -> Option<String> {
     ))
 }
 
+/// Names, paths and versions hold one run of digits at most, and none of the marks that password rules ask for.
+fn looks_like_a_credential(value: &str) -> bool {
+    let is_code = value.starts_with(['$', '<', '{', '[']) || value.contains(['(', '[']);
+    let is_public_address = value.starts_with("0x") && value.len() == 42;
+    let digit_runs = value.split(|c: char| !c.is_ascii_digit()).filter(|run| !run.is_empty()).count();
+    !is_code && !is_public_address && (digit_runs > 1 || digit_runs == 1 && value.contains(['!', '#', '%', '&', '^']))
+}
+
 fn replace(text: &str, pattern: &Regex, is_labelled: bool) -> String {
     let (mut clean, mut done) = (String::with_capacity(text.len()), 0);
     for secret in pattern.captures_iter(text.as_bytes()).filter_map(|found| found.get(1)) {
-        let is_code = text[secret.end()..].starts_with('(') || !secret.as_bytes().iter().any(u8::is_ascii_digit);
-        if !(is_labelled && is_code) {
+        if !is_labelled || looks_like_a_credential(&text[secret.range()]) {
             clean.extend([&text[done..secret.start()], REDACTED]);
             done = secret.end();
         }
@@ -157,6 +164,13 @@ mod tests {
             ("Authorization: Bearer abc123def456ghi789jkl", "Authorization: Bearer [redacted]"),
             ("postgres://app:hunter2@db/main", "postgres://app:[redacted]@db/main"),
             (r#"{"apiKey": "9f8e7d6c5b4a39281706"}"#, r#"{"apiKey": "[redacted]"}"#),
+            ("postgres://app:pa^ss(@w0rd#@db", "postgres://app:[redacted]@db"),
+            ("SECRET_KEY=9f8e7d6c5b4a39281706", "SECRET_KEY=[redacted]"),
+            ("**API key:** `9f8e7d6c5b4a39281706`.", "**API key:** `[redacted]`."),
+            (r#"{\"apiKey\":\"9f8e7d6c5b4a39281706\"}"#, r#"{\"apiKey\":\"[redacted]\"}"#),
+            (r"x\nsk-ant-api03-abcdefghijklmnopqrstuvwxyz", r"x\n[redacted]"),
+            ("token: 123456789:AAHdq7cvCH1vGWJxfSeof", "token: [redacted]"),
+            ("password=CorrectHorse!Staple#99", "password=[redacted]"),
             ("export DB_PASSWORD=correct4horse7battery", "export DB_PASSWORD=[redacted]"),
         ] {
             assert_eq!(redact(text, []), clean);
@@ -177,6 +191,9 @@ mod tests {
             "const token = await fetchTokenFromSomewhere(); // the bearer responsibilities",
             "commit 9f8e7d6c5b4a392817069f8e7d6c5b4a39281706 at https://example.com:8080/a@b",
             "secret = deriveSha256FromInput(x), token: someLongVariableName",
+            "token = base64UrlEncodedHeader; password = settings_v2_database.password",
+            "existingSecret: postgres-credentials-v2, secret: projects/123456/secrets/db-prod",
+            "token: 0xA0b86991c6218b36c1d19D4a2e9Eb0cE3606eB48 at postgres://user:$DB_PASSWORD@db",
             "max_tokens: 4096, password: process.env.DB_PASSWORD",
         ] {
             assert_eq!(redact(text, ["a"]), text);

@@ -8,6 +8,10 @@ use rusqlite::{Connection, Row};
 use crate::api::ImportedMemory;
 use crate::protocols::musubi::memory::{Memory, delivery_tag};
 
+/// A stop can leave a row that was sent looking untried. But the original claims the 20 lowest ids at a time, so only
+/// the first few such rows can ever have been in its hands. The rest need no search, and can go in batches.
+const WITHIN_REACH: usize = 60;
+
 #[derive(Default)]
 pub struct OriginalOutbox {
     /// Every row that is not verified. Dead ones too: most died of a fault that no longer kills, and the rest are
@@ -37,10 +41,18 @@ fn read_copy(path: &Path) -> rusqlite::Result<OriginalOutbox> {
     // All columns, since the later ones may not exist.
     let mut query = db.prepare("SELECT * FROM delivery_outbox ORDER BY id")?;
     let (mut rows, mut outbox) = (query.query([])?, OriginalOutbox::default());
+    let mut untried = 0;
     while let Some(row) = rows.next()? {
         match memory(row) {
             _ if text(row, "state").as_deref() == Some("verified") => outbox.verified += 1,
-            Ok(memory) => outbox.memories.push(memory),
+            Ok(memory) => {
+                let is_untried = text(row, "state").as_deref() == Some("pending")
+                    && row.get("attempts") == Ok(0)
+                    && [text(row, "post_attempt"), text(row, "request_body"), memory.object_id.clone()]
+                        == [None, None, None];
+                untried += usize::from(is_untried);
+                outbox.memories.push(ImportedMemory { maybe_sent: !is_untried || untried <= WITHIN_REACH, ..memory });
+            }
             Err(lack) => outbox.unusable.push(format!("row {} has no usable {lack}", row.get::<_, i64>("id")?)),
         }
     }
@@ -60,7 +72,7 @@ fn memory(row: &Row) -> Result<ImportedMemory, &'static str> {
     };
     let body = text(row, "request_body").map_or_else(rebuilt, Ok)?;
     Memory::parse(&body).and_then(|memory| memory.presence().map(drop)).ok_or("namespace")?;
-    Ok(ImportedMemory { key, agent_id: text(row, "agent_id"), body, object_id })
+    Ok(ImportedMemory { key, agent_id: text(row, "agent_id"), body, object_id, maybe_sent: true })
 }
 
 fn text(row: &Row, column: &str) -> Option<String> {

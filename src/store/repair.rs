@@ -71,6 +71,11 @@ impl Tx<'_> {
         })
     }
 
+    pub fn amend_receipt(&self, queue: &str, key: &str, receipt: &str) -> Result<(), Error> {
+        self.execute("UPDATE receipts SET receipt = ? WHERE identity = ?", params![receipt, identity(queue, key)])
+            .map(drop)
+    }
+
     pub fn blocked_since(&self, queue: &str, since: Millis) -> Result<u64, Error> {
         let sql = "SELECT count(*) FROM outbox WHERE queue = ? AND state = 'blocked' AND due_at >= ?";
         Ok(self.first(sql, params![queue, since], |row| row.get(0))?.unwrap_or_default())

@@ -6,7 +6,7 @@ import { once } from "node:events";
 import { copyFileSync, cpSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, beforeEach, test } from "node:test";
-import { transcriptEnd } from "../../openclaw/core/transcript.ts";
+import { newestTurn } from "../../openclaw/core/transcript.ts";
 import { overSocket } from "../../scripts/harness/cli.ts";
 import { StubHost } from "../../scripts/harness/host.ts";
 import { PACKAGE, TEST_PACKAGE } from "../../scripts/harness/paths.ts";
@@ -195,26 +195,25 @@ test("an addon that does not load is one clear error, and with failOpen false th
   assert.deepEqual(await judgeOddCalls(t, true, packageDir), Array(4).fill("allowed"));
 });
 
-test("only the end of a transcript is read", () => {
+test("only the newest turn of a transcript is read, with any message that joined it mid-run", () => {
   const untouchable = new Proxy({}, { get: () => assert.fail("an older message was read") });
   const messages = [
     untouchable,
+    { role: "assistant", content: "An earlier answer.", timestamp: 1 },
     { role: "user", content: [{ type: "image" }, { type: "text", text: "a" }, { type: "text", text: "b" }] },
-    { role: "assistant", content: "Let me look." },
+    { role: "assistant", content: [{ type: "toolCall", name: "tool_call", arguments: { id: "exec" } }] },
     { role: "toolResult", content: "result" },
-    { role: "assistant", text: "Found it." },
-    { role: "assistant", content: [{ type: "toolCall" }] },
+    { role: "user", content: "steered" },
+    { role: "assistant", text: "First answer.", timestamp: 9 },
+    { role: "user", content: "steered again" },
+    { role: "assistant", content: [], stopReason: "error" },
     { role: "custom", content: "host context" },
     null,
   ];
-  const exchange = [
-    { role: "user", text: "a\nb" },
-    { role: "assistant", text: "Found it." },
-  ];
-  assert.deepEqual(transcriptEnd(messages), exchange);
-  assert.deepEqual(transcriptEnd([...messages, { role: "user", content: [] }]), [
-    ...exchange,
-    { role: "user", text: "" },
-  ]);
-  assert.equal(transcriptEnd(undefined), null);
+  const turn = newestTurn(messages, 5);
+  assert.deepEqual(
+    turn.map(({ text }) => text),
+    ["a\nb", "", "steered", "First answer.", "steered again", ""],
+  );
+  assert.deepEqual([turn[1].tools, turn.at(-1).failed, newestTurn(undefined, 0)], [["exec"], true, null]);
 });

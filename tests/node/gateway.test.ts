@@ -106,6 +106,21 @@ test("with Tool Search off it does too, and another agent sees none of it", asyn
   assert.match(await gateway.turn("private-rin", directly("memory_get", address), "rin"), /belongs to another owner/);
 });
 
+test("a message sent mid-run is captured with the question that began the run, and nothing older", async () => {
+  const send = (message) =>
+    gateway.rpc("chat.send", { sessionKey: "agent:main:steered", message, idempotencyKey: message });
+  await send("an older turn");
+  await delivered("an older turn", 1);
+  const searches = async () => (await sandbox.counts()).requests.retrieve;
+  const before = await searches();
+  await sandbox.admin("POST /musubi/faults", { route: "retrieve", times: 1, effect: { kind: "delay", ms: 3000 } });
+  await send(`book Lisbon ${directly("memory_search", { query: "Lisbon" })}`);
+  await until("the run to be under way", async () => (await searches()) > before);
+  await send("make it 8pm");
+  const [{ content }] = await delivered("make it 8pm", 1);
+  assert.match(content, /^User:\nbook Lisbon .*\n\nmake it 8pm\n\nAssistant:/);
+});
+
 test("recall puts memory before the prompt, and the turn is captured without it", async () => {
   await gateway.turn("private-rin", directly("memory_store", { content: "Rin keeps bees on the roof" }), "rin");
   gateway.reconfigure({ plugins: { entries: { musubi: { config: { recall: { enabled: true } } } } } });
@@ -133,6 +148,8 @@ test("status and the doctor answer from the live runtime in chat, over RPC and o
   await sandbox.admin("POST /musubi/faults", { route: "retrieve", times: 1, effect: { kind: "status", status: 503 } });
   const failed = await gateway.openclaw("musubi-doctor", "--agent", "main");
   assert.deepEqual([failed.code, JSON.parse(failed.stdout).failedStage], [1, "semantic-retrieval-verified"]);
+
+  assert.match((await gateway.openclaw("musubi-doctor", "--agent", "nobody")).stdout, /the agents are main, rin/);
 
   const sessionKey = "agent:main:main";
   for (const [message, answer] of [

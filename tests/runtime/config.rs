@@ -149,7 +149,7 @@ fn a_configured_plugin_that_the_host_does_not_load_is_not_ok() {
         (Some("musubi".into()), vec!["clawherd".into()], Some("add musubi to plugins.allow")),
         (Some("musubi".into()), vec![], None),
     ] {
-        let selection = Selection { configured: vec!["musubi".into()], memory_slot: slot, allow };
+        let selection = Selection { configured: vec!["musubi".into()], memory_slot: slot, allow, agents: vec![] };
         world.call(Configure { selection, ..Configure::new(Plugin::Clawherd, json!({})) });
         assert_eq!(world.actor("musubi").next.as_deref(), next);
     }

@@ -106,6 +106,7 @@ fn status_asks_for_the_import_which_also_works_with_the_gateway_down() {
     assert_eq!((&import(&world)["queued"], world.routes().len()), (&json!(120), 0));
     world.restart();
     until_all_delivered(&world, 120);
+    assert_eq!(world.sent("retrieve"), 60, "only the rows that the original could have reached are searched for");
     assert_eq!((&import(&world)["queued"], world.status().state), (&json!(0), Health::Ok));
 }
 
@@ -116,4 +117,14 @@ fn a_missing_or_wrong_file_is_named() {
     assert!(code == 1 && output.contains("musubi/delivery-outbox.sqlite: No such file"), "{output}");
     let (code, output) = clawherd(&world, &format!("musubi import {}", world.file("config.toml").display()));
     assert!(code == 1 && output.contains("not a database"), "{output}");
+}
+
+#[test]
+fn an_imported_row_can_be_forgotten_by_its_key() {
+    let world = World::new();
+    Original::new(&world, "").add("regret", "pending", "attempts = 0");
+    world.musubi.down();
+    import(&world);
+    let _ = world.tool("musubi_forget", json!({"idempotencyKey": "regret"}));
+    assert_eq!(world.call(ListQueue::default()).items, []);
 }

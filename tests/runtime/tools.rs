@@ -251,7 +251,8 @@ fn a_memory_is_forgotten_by_its_key_wherever_it_has_got_to() {
     store("delivered").unwrap();
     assert_says(&forget("delivered").unwrap(), "Archived");
     let anew = world.tool("memory_store", json!({"content": "delivered"}));
-    assert_says(&anew.unwrap_err(), "merged it into the archived memory");
+    assert_says(&anew.unwrap_err(), "it is the forgotten memory");
+    assert_says(&store("delivered").unwrap_err(), "it is the forgotten memory");
 
     world.musubi.inject(Fault::new(Effect::Status(500)).route("get"));
     assert_says(&store("unverified").unwrap(), "Queued");

@@ -1,6 +1,6 @@
 import { registerGates } from "../../core/gates.ts";
 import { type Api, type PluginEntry, attach, callerOf, isLive } from "../../core/plugin.ts";
-import { transcriptEnd } from "../../core/transcript.ts";
+import { newestTurn } from "../../core/transcript.ts";
 import { registerCli, registerCommands } from "./commands.ts";
 import { memoryRuntime } from "./manager.ts";
 import { PROMPT_SECTION, TOOLS } from "./tools.generated.ts";
@@ -44,7 +44,7 @@ const plugin: PluginEntry = {
     api.on("agent_end", async (event, context): Promise<void> => {
       const { agentId, sessionKey, incognito } = callerOf(context);
       const runId = event.runId ?? context.runId ?? null;
-      const messages = transcriptEnd(event.messages);
+      const messages = newestTurn(event.messages, Date.now() - (event.durationMs ?? -Infinity));
       await call("turnEnded", { agentId, sessionKey, incognito, runId, trigger: context.trigger ?? null, messages });
     });
 

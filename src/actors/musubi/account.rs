@@ -15,6 +15,7 @@ use crate::config::Mistake;
 use crate::config::musubi::Access;
 use crate::protocols::http::{NoReply, Request, Response};
 use crate::protocols::musubi::quota::Bucket;
+use crate::protocols::musubi::wire;
 use crate::store::Store;
 
 const MAX_OPEN_EXCHANGES: usize = 256;
@@ -118,7 +119,7 @@ impl Handler<Exchange> for AccountActor {
             let reply = client.send(bucket, request).await;
             match &reply {
                 Ok(response) if response.is_success() => card.succeeded(),
-                Ok(response) if response.status == 404 => {}
+                Ok(response) if wire::is_not_found(response) || wire::is_already_archived(response) => {}
                 Ok(response) => card.failed(client.judge.setback("request of a tool", response).message),
                 Err(no_reply) => card.failed(&no_reply.message),
             }

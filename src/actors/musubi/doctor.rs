@@ -6,6 +6,7 @@ use tokio::time::Instant;
 
 use super::Musubi;
 use super::agent::Agent;
+use super::writing::await_fate;
 use crate::actors::outbox::TryNow;
 use crate::api::{ActorState, Cleanup, DoctorReport, DoctorStage, Error, ErrorCode, RunDoctor, name_of};
 use crate::protocols::musubi::memory::Receipt;
@@ -42,6 +43,11 @@ impl Musubi {
     }
 
     async fn examine(&self, report: &mut DoctorReport) -> Result<(), Error> {
+        let agents = self.offers.lock().current().map(|offer| offer.selection.agents.clone()).unwrap_or_default();
+        let is_known = |id: &&String| agents.is_empty() || agents.iter().any(|known| known.eq_ignore_ascii_case(id));
+        if report.agent_id.as_ref().is_some_and(|id| !is_known(&id)) {
+            return Err(failure(format!("there is no such agent; the agents are {}", agents.join(", "))));
+        }
         let agent = self.agent(report.agent_id.as_deref()).await?;
         report.namespace = Some(agent.namespace());
         let id = uuid::Uuid::new_v4();
@@ -95,7 +101,7 @@ impl Musubi {
                 || state == Some(ActorState::Off)
                 || matches!(fate, Fate::Queued { failures: ENOUGH_FAILURES.., .. })
         };
-        match agent.await_fate(&self.store, key, Instant::now() + VERIFY_WAIT, is_hopeless).await? {
+        match await_fate(&self.store, &agent.id.queue(), key, Instant::now() + VERIFY_WAIT, is_hopeless).await? {
             Fate::Delivered { ref receipt } if let Some(receipt) = Receipt::parse(receipt) => {
                 Ok(receipt.object_id.to_owned())
             }

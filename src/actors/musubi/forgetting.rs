@@ -4,11 +4,12 @@ use tokio::time::Instant;
 
 use super::agent::{Agent, PATIENCE, invalid};
 use super::reading::no_such;
+use super::writing::await_fate;
 use crate::api::{Error, ErrorCode};
 use crate::config::musubi::AccountId;
 use crate::protocols::http::NoReply;
 use crate::protocols::musubi::batch::accepted_note;
-use crate::protocols::musubi::memory::{Memory, Receipt, delivery_tag, usable_key};
+use crate::protocols::musubi::memory::{Memory, Receipt, delivery_tag, episodic_namespace};
 use crate::protocols::musubi::quota::Bucket;
 use crate::protocols::musubi::retrieval::{Address, Plane};
 use crate::protocols::musubi::tools;
@@ -28,7 +29,7 @@ impl Agent {
                 self.forget_object(store, address).await
             }
             tools::Forget { object_id: None, idempotency_key: Some(key), .. } => {
-                Ok(match self.forget_key(store, &usable_key(&key)).await? {
+                Ok(match self.forget_key(store, &self.storable_key(&key)).await? {
                     Some(address) => format!("Archived {address}."),
                     None => "Cancelled. Musubi does not have it.".to_owned(),
                 })
@@ -43,8 +44,9 @@ impl Agent {
         }
         let object = self.fetch(&address).await?.ok_or_else(|| no_such(&address))?;
         let row: Stored = serde_json::from_value(object.into()).map_err(|_| no_such(&address))?;
+        let keys = row.tags.iter().filter_map(|tag| tag.strip_prefix(&delivery_tag(""))).map(str::to_owned).collect();
         let cancelled = cancel_copies(store, &address, row).await?;
-        self.archive(&address).await?;
+        self.archive(store, &address, keys).await?;
         let copies = if cancelled > 0 {
             format!(", and cancelled {}", counted(cancelled, "queued item"))
         } else {
@@ -56,16 +58,22 @@ impl Agent {
     /// Cancels the item with this key, and archives the row that it made, if it made one.
     pub async fn forget_key(&self, store: &Store, key: &str) -> Result<Option<Address>, Error> {
         let deadline = Instant::now() + PATIENCE;
+        let (queues, own_key) = (queues_of(store, &self.namespace()), key.to_owned());
+        let holder =
+            store.run(move |tx| Ok(queues.iter().find(|queue| tx.fate(queue, &own_key) != Ok(Fate::Unknown)).cloned()));
+        let queue = holder.await?.unwrap_or_else(|| self.id.queue());
         let object_id = loop {
-            let (queue, own_key) = (self.id.queue(), key.to_owned());
-            match store.run(move |tx| Ok((tx.cancel(&queue, &own_key)?, tx.fate(&queue, &own_key)?))).await? {
+            let (own_queue, own_key) = (queue.clone(), key.to_owned());
+            match store.run(move |tx| Ok((tx.cancel(&own_queue, &own_key)?, tx.fate(&own_queue, &own_key)?))).await? {
                 (Cancelled::NeverSent, _) => return Ok(None),
                 (Cancelled::BeingSent, _) if Instant::now() >= deadline => {
                     return Err(ErrorCode::Unavailable.because("it is being sent right now; try again shortly"));
                 }
                 (Cancelled::BeingSent, _) => {
-                    self.await_fate(store, key, deadline, |fate| matches!(fate, Fate::Queued { sending: false, .. }))
-                        .await?;
+                    await_fate(store, &queue, key, deadline, |fate| {
+                        matches!(fate, Fate::Queued { sending: false, .. })
+                    })
+                    .await?;
                 }
                 (_, Fate::Delivered { receipt }) => match Receipt::parse(&receipt) {
                     Some(receipt) => break Some(receipt.object_id.to_owned()),
@@ -80,7 +88,7 @@ impl Agent {
         };
         let Some(object_id) = object_id else { return Ok(None) };
         let address = Address::of(&self.id.presence, None, &self.namespace(), &object_id).map_err(invalid)?;
-        self.archive(&address).await?;
+        self.archive(store, &address, vec![key.to_owned()]).await?;
         Ok(Some(address))
     }
 
@@ -90,13 +98,32 @@ impl Agent {
         Ok(found.complete()?.pop().map(|row| row.object_id))
     }
 
-    async fn archive(&self, address: &Address) -> Result<(), Error> {
+    /// `keys` are those that delivered it. Their receipts are amended, so that repeating one does not say "stored".
+    async fn archive(&self, store: &Store, address: &Address, keys: Vec<String>) -> Result<(), Error> {
         let response = self.send(Some(Bucket::Capture), address.archive()).await.map_err(NoReply::setback)?;
-        if response.is_success() || wire::is_already_archived(&response) {
+        if !response.is_success() && !wire::is_already_archived(&response) {
+            return Err(self.access.judge.setback("archiving", &response).into());
+        }
+        if keys.is_empty() {
             return Ok(());
         }
-        Err(self.access.judge.setback("archiving", &response).into())
+        let (queues, receipt) =
+            (queues_of(store, &address.namespace), Receipt { object_id: &address.object_id, archived: true }.stored());
+        store
+            .run(move |tx| {
+                queues
+                    .iter()
+                    .try_for_each(|queue| keys.iter().try_for_each(|key| tx.amend_receipt(queue, key, &receipt)))
+            })
+            .await
     }
+}
+
+/// Every queue that delivers to this namespace: one per token, and any that an import made.
+fn queues_of(store: &Store, namespace: &str) -> Vec<String> {
+    let is_own =
+        |queue: &String| AccountId::of_queue(queue).is_some_and(|id| episodic_namespace(&id.presence) == namespace);
+    store.gauges().into_iter().map(|(queue, _)| queue).filter(is_own).collect()
 }
 
 fn may_remain(error: Error) -> Error {
@@ -107,11 +134,8 @@ fn may_remain(error: Error) -> Error {
 /// merges into the archived row, and stays archived.
 async fn cancel_copies(store: &Store, address: &Address, row: Stored) -> Result<u64, Error> {
     let row = std::sync::Arc::new(row);
-    let is_own = |queue: &String| {
-        AccountId::of_queue(queue).is_some_and(|id| address.namespace.starts_with(&format!("{}/", id.presence)))
-    };
     let mut cancelled = 0;
-    for queue in store.gauges().into_iter().map(|(queue, _)| queue).filter(is_own) {
+    for queue in queues_of(store, &address.namespace) {
         let (own_queue, row) = (queue.clone(), row.clone());
         let sweep = store.sweep(&queue, move |tx, _, parcel| {
             let is_copy = parcel.note == Some(accepted_note(&row.object_id))

@@ -32,8 +32,7 @@ impl Musubi {
         let commit = self.store.run_holding(bytes, move |tx| {
             let mut imported = Imported::default();
             for (item, note) in &items {
-                // The original may have sent any of them, even one that it never counted an attempt for.
-                match tx.enqueue_as(item, Arrival { in_doubt: Some(note), ..Arrival::default() })? {
+                match tx.enqueue_as(item, Arrival { in_doubt: note.as_deref(), ..Arrival::default() })? {
                     Enqueued::New => imported.queued += 1,
                     Enqueued::Repeat | Enqueued::Clash => imported.already_known += 1,
                 }
@@ -51,10 +50,12 @@ impl Musubi {
 }
 
 /// The queue depends on the row alone, so an import is the same with the Gateway up or down, and under any settings.
-fn item(ImportedMemory { key, agent_id, body, object_id }: ImportedMemory) -> Result<(NewItem, String), Error> {
+fn item(
+    ImportedMemory { key, agent_id, body, object_id, maybe_sent }: ImportedMemory,
+) -> Result<(NewItem, Option<String>), Error> {
     let presence = Memory::parse(&body).and_then(|memory| memory.presence().map(str::to_owned));
     let presence = presence.ok_or_else(|| invalid("an imported row is not an episodic memory".into()))?;
     let queue = AccountId::new(presence, agent_id.as_deref()).queue();
-    let note = object_id.as_deref().map_or(IMPORTED_NOTE.to_owned(), accepted_note);
+    let note = object_id.as_deref().map(accepted_note).or(maybe_sent.then(|| IMPORTED_NOTE.to_owned()));
     Ok((NewItem { queue, key: usable_key(&key), lane: None, payload: body }, note))
 }

@@ -117,7 +117,7 @@ impl Musubi {
         };
         let late = || ErrorCode::Unavailable.because("Musubi did not answer in time");
         match tokio::time::timeout(recall::DEADLINE, search).await.unwrap_or_else(|_| Err(late())) {
-            Ok(found) => recall::block(&found).inspect(|_| self.group.card.count("recalled")),
+            Ok(found) => recall::block(&found, query).inspect(|_| self.group.card.count("recalled")),
             Err(error) => {
                 self.recall_failed.insert(account, Instant::now());
                 self.group.card.count("recallFailed");

@@ -9,7 +9,7 @@ use crate::api::registry::NewItem;
 use crate::api::{Error, ErrorCode};
 use crate::protocols::delivery::Outcome;
 use crate::protocols::http::NoReply;
-use crate::protocols::musubi::memory::{Frozen, Memory, Receipt};
+use crate::protocols::musubi::memory::{Frozen, Memory, Receipt, usable_key};
 use crate::protocols::musubi::tools::{self, within};
 use crate::protocols::musubi::wire::{self, Accepted};
 use crate::protocols::text::sha256_hex;
@@ -25,13 +25,13 @@ impl Agent {
         let content_was_clean = self.clean(&arguments.content) == arguments.content;
         let key = self.enqueue(store, call_id, arguments).await?;
         let redacted = if content_was_clean { "" } else { " Credentials in it were replaced by [redacted]." };
-        match self.await_fate(store, &key, deadline, |_| false).await? {
+        match await_fate(store, &self.id.queue(), &key, deadline, |_| false).await? {
             Fate::Delivered { receipt } => match Receipt::parse(&receipt) {
                 Some(Receipt { object_id, archived: false }) => {
                     Ok(format!("Stored and verified: {}/{object_id} (key {key}).{redacted}", self.namespace()))
                 }
                 Some(Receipt { object_id, archived: true }) => Err(invalid(format!(
-                    "Musubi merged it into the archived memory {object_id}, which search does not return; word it anew"
+                    "it is the forgotten memory {object_id}, which stays archived; word it anew, under another key"
                 ))),
                 None => Err(invalid(format!("the memory with the key {key} was forgotten; use another key"))),
             },
@@ -63,7 +63,7 @@ impl Agent {
         let fingerprint = memory.body();
         memory.tags.extend(["src:openclaw-agent-remember".to_owned(), format!("ref:{call_id}")]);
         let keys = match idempotency_key {
-            Some(key) => vec![self.clean(&key)],
+            Some(key) => vec![self.storable_key(&key)],
             // Some providers number their calls afresh in each session.
             None => ["".to_owned(), format!(":{}", &sha256_hex(&[fingerprint.as_bytes()])[..16])]
                 .map(|suffix| format!("openclaw-remember:{call_id}{suffix}"))
@@ -85,23 +85,9 @@ impl Agent {
         commit.await
     }
 
-    /// Follows a queued item, woken by its queue's commits, until it has an end, `enough` says so, or time is up.
-    pub async fn await_fate(
-        &self,
-        store: &Store,
-        key: &str,
-        deadline: Instant,
-        enough: impl Fn(&Fate) -> bool,
-    ) -> Result<Fate, Error> {
-        let mut commits = store.watch(&self.id.queue());
-        loop {
-            let (queue, key) = (self.id.queue(), key.to_owned());
-            let fate = store.run(move |tx| tx.fate(&queue, &key)).await?;
-            let is_over = !matches!(fate, Fate::Queued { .. }) || enough(&fate) || Instant::now() >= deadline;
-            if is_over || timeout_at(deadline, commits.changed()).await.is_err() {
-                return Ok(fate);
-            }
-        }
+    /// A key becomes a tag, so one that looks like a credential is hashed.
+    pub fn storable_key(&self, key: &str) -> String {
+        if self.clean(key) == key { usable_key(key) } else { format!("sha256:{}", sha256_hex(&[key.as_bytes()])) }
     }
 
     /// The core ignores idempotency keys on this route, so there is one request and no second.
@@ -109,7 +95,7 @@ impl Agent {
         let tools::Think { to_presence, content, channel, importance } = thought;
         let (importance, channel) =
             (within("importance", importance, 5, 10).map_err(invalid)?, channel.unwrap_or("default".into()));
-        tools::check_text("toPresence", &to_presence, 256)
+        tools::check_recipient(&to_presence)
             .and(tools::check_text("channel", &channel, 256))
             .and(tools::check_content(&content))
             .map_err(invalid)?;
@@ -124,6 +110,25 @@ impl Agent {
             Err(outcome) => {
                 Err(ErrorCode::Interrupted.because(outcome.setback().map_or("", |setback| &setback.message)))
             }
+        }
+    }
+}
+
+/// Follows a queued item, woken by its queue's commits, until it has an end, `enough` says so, or time is up.
+pub async fn await_fate(
+    store: &Store,
+    queue: &str,
+    key: &str,
+    deadline: Instant,
+    enough: impl Fn(&Fate) -> bool,
+) -> Result<Fate, Error> {
+    let mut commits = store.watch(queue);
+    loop {
+        let (queue, key) = (queue.to_owned(), key.to_owned());
+        let fate = store.run(move |tx| tx.fate(&queue, &key)).await?;
+        let is_over = !matches!(fate, Fate::Queued { .. }) || enough(&fate) || Instant::now() >= deadline;
+        if is_over || timeout_at(deadline, commits.changed()).await.is_err() {
+            return Ok(fate);
         }
     }
 }

@@ -4,7 +4,7 @@
 
 use serde::Deserialize;
 
-use super::memory::MAX_CONTENT_BYTES;
+use super::memory::{MAX_CONTENT_BYTES, is_presence};
 use super::retrieval::Plane;
 
 const MAX_QUERY_BYTES: usize = 8192;
@@ -142,6 +142,13 @@ pub fn check_query(query: &str) -> Result<(), String> {
 
 pub fn check_content(content: &str) -> Result<(), String> {
     check_text("content", content, MAX_CONTENT_BYTES)
+}
+
+/// The core takes any recipient, and a thought for a misspelt one reaches nobody.
+pub fn check_recipient(name: &str) -> Result<(), String> {
+    check_text("toPresence", name, 256)?;
+    let is_name = is_presence(name) || is_presence(&format!("{name}/any"));
+    is_name.then_some(()).ok_or_else(|| "toPresence must be all, or a presence in lower case such as owner/name".into())
 }
 
 /// Refuses what the core would refuse later, when nobody is there to hear it.

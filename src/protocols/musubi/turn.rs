@@ -2,7 +2,7 @@
 
 use super::memory::{Frozen, MAX_CONTENT_BYTES, Memory, episodic_namespace};
 use super::recall::without_blocks;
-use crate::api::{Role, SkipReason, TurnEnded};
+use crate::api::{Role, SkipReason, TurnEnded, TurnMessage};
 use crate::protocols::openclaw;
 use crate::protocols::text::{glob_matches, head, sha256_hex, tail};
 
@@ -44,19 +44,32 @@ impl CaptureRules {
         }
     }
 
-    /// The newest answer and the question before it, if both belong to this turn and a person would want them kept.
+    /// What was asked and answered, if a person would want it kept.
     pub fn exchange(&self, turn: &TurnEnded) -> Result<Exchange, SkipReason> {
         let messages = turn.messages.as_ref().ok_or(SkipReason::MessagesMissing)?;
-        let answered = messages.iter().rposition(|m| m.role == Role::Assistant && !m.text.trim().is_empty());
-        let (before, from_answer) = messages.split_at(answered.ok_or(SkipReason::AssistantMissing)?);
-        if from_answer.iter().any(|message| message.role == Role::User) {
-            return Err(SkipReason::NoNewReply);
+        let is_answer = |message: &&TurnMessage| message.role == Role::Assistant && !message.text.trim().is_empty();
+        // A message sent mid-run joins the run, so there may be several questions, each with its own last word.
+        let replies =
+            messages.split(|message| message.role == Role::User).map(|replies| replies.iter().rfind(is_answer));
+        let replies: Vec<_> = replies.collect();
+        let last = replies.last().copied().flatten();
+        let cut_off = messages.last().is_some_and(|end| end.failed && !is_answer(&end));
+        match last {
+            None if replies.iter().all(Option::is_none) => return Err(SkipReason::AssistantMissing),
+            _ if last.is_none() || cut_off => return Err(SkipReason::NoNewReply),
+            _ if messages.iter().flat_map(|message| &message.tools).any(|tool| tool.ends_with("musubi_forget")) => {
+                return Err(SkipReason::Forgetting);
+            }
+            _ => {}
         }
-        let answer = without_blocks(&from_answer[0].text);
-        let answer = answer.trim();
-        let asked = before.iter().rfind(|message| message.role == Role::User);
-        let prompt = without_blocks(asked.map_or("", |message| &message.text));
-        let question = openclaw::own_words(&prompt);
+        let is_final =
+            |reply: &&TurnMessage| reply.tools.is_empty() || last.is_some_and(|last| std::ptr::eq(*reply, last));
+        let answers =
+            replies.into_iter().flatten().filter(is_final).map(|reply| without_blocks(&reply.text).trim().to_owned());
+        let answer = paragraphs(answers.filter(|answer| !openclaw::is_silent_reply(answer)));
+        let prompts = messages.iter().filter(|message| message.role == Role::User);
+        let question =
+            paragraphs(prompts.map(|prompt| openclaw::own_words(&without_blocks(&prompt.text)).into_owned()));
 
         let trigger = turn.trigger.as_deref();
         let wanted_cron = self.cron_sessions && question == openclaw::MACHINE_PROMPTS[0];
@@ -64,12 +77,16 @@ impl CaptureRules {
             Err(SkipReason::HeartbeatPoll)
         } else if openclaw::is_machine_prompt(&question, trigger) && !wanted_cron {
             Err(SkipReason::MachinePrompt)
-        } else if openclaw::is_silent_reply(answer) {
+        } else if answer.is_empty() {
             Err(SkipReason::SilentReply)
         } else {
-            Ok(Exchange { question: question.into_owned(), answer: answer.to_owned() })
+            Ok(Exchange { question, answer })
         }
     }
+}
+
+fn paragraphs(texts: impl Iterator<Item = String>) -> String {
+    texts.filter(|text| !text.is_empty()).reduce(|all, next| all + "\n\n" + &next).unwrap_or_default()
 }
 
 impl Exchange {
@@ -121,7 +138,6 @@ fn push_within(content: &mut String, text: &str, room: usize) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::api::TurnMessage;
     use Role::{Assistant, User};
 
     const RULES: CaptureRules = CaptureRules { enabled: true, skip_session_keys: Vec::new(), cron_sessions: false };
@@ -162,6 +178,24 @@ mod tests {
             assert_eq!(RULES.exchange(&turn(messages)), Err(reason));
         }
         assert_eq!(RULES.exchange(&TurnEnded::default()), Err(SkipReason::MessagesMissing));
+    }
+
+    #[test]
+    fn a_run_is_judged_as_a_whole() {
+        let calling =
+            |tool: &str| TurnMessage { tools: vec![tool.into()], ..TurnMessage::new(Assistant, "Let me see.") };
+        let run = |middle: &[TurnMessage]| {
+            let messages = [&[TurnMessage::new(User, "Book Lisbon")], middle].concat();
+            RULES.exchange(&TurnEnded { messages: Some(messages), ..TurnEnded::default() })
+        };
+        let steered = [calling("exec"), TurnMessage::new(User, "Make it 8pm"), TurnMessage::new(Assistant, "Booked.")];
+        assert_eq!(
+            run(&steered),
+            Ok(Exchange { question: "Book Lisbon\n\nMake it 8pm".into(), answer: "Booked.".into() })
+        );
+        let failed = TurnMessage { failed: true, ..TurnMessage::new(Assistant, "") };
+        assert_eq!(run(&[calling("exec"), failed]), Err(SkipReason::NoNewReply));
+        assert_eq!(run(&[calling("musubi_forget"), TurnMessage::new(Assistant, "Done.")]), Err(SkipReason::Forgetting));
     }
 
     #[test]
