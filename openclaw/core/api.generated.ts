@@ -104,7 +104,7 @@ subject: string,
  */
 hash: string, outcome: DecisionOutcome, 
 /**
- * `rule:<name>`, `capsule` or `gate`.
+ * `rule:<name>`, `capsule`, `human` or `gate`.
  */
 by: string, why: string, micros: number, };
 
@@ -241,11 +241,7 @@ export type LastError = { message: string, atMs: number, };
 /**
  * The newest decisions, newest first.
  */
-export type ListDecisions = { 
-/**
- * At most 1,000.
- */
-limit: number, outcome: DecisionOutcome | null, };
+export type ListDecisions = { limit: number, outcome: DecisionOutcome | null, };
 
 /**
  * Lists undelivered items, oldest first.
@@ -382,14 +378,19 @@ export type Recall = { caller: Caller, prompt: string, trigger: string | null, }
  */
 export type Rehome = { queue: string, };
 
-export type Reply = { "method": "status", "result": Status } | { "method": "musubiStatus", "result": MusubiStatus } | { "method": "steer", "result": Steered } | { "method": "listQueue", "result": QueuePage } | { "method": "showItem", "result": ShownItem } | { "method": "retryItems", "result": number } | { "method": "discardItem", "result": ShownItem } | { "method": "probeMemory", "result": null } | { "method": "runDoctor", "result": DoctorReport } | { "method": "importMemories", "result": Imported } | { "method": "listDecisions", "result": Array<Decision> } | { "method": "previewInventory", "result": JsonValue } | { "method": "listQueueModes", "result": Array<string> } | { "method": "rehome", "result": number } | { "method": "configure", "result": null } | { "method": "withdraw", "result": null } | { "method": "flush", "result": null } | { "method": "turnEnded", "result": Captured } | { "method": "judge", "result": Verdict } | { "method": "report", "result": null } | { "method": "claimQueueMode", "result": boolean } | { "method": "useTool", "result": ToolOutput } | { "method": "recall", "result": string | null } | { "method": "searchMemory", "result": Array<MemoryHit> } | { "method": "readMemory", "result": MemoryPage | null } | { "method": "runCommand", "result": string } | { "method": "observe", "result": Entry | null } | { "method": "range", "result": Array<Entry> } | { "method": "apply", "result": Applied } | { "method": "injectFault", "result": null };
+export type Reply = { "method": "status", "result": Status } | { "method": "musubiStatus", "result": MusubiStatus } | { "method": "steer", "result": Steered } | { "method": "listQueue", "result": QueuePage } | { "method": "showItem", "result": ShownItem } | { "method": "retryItems", "result": number } | { "method": "discardItem", "result": ShownItem } | { "method": "probeMemory", "result": null } | { "method": "runDoctor", "result": DoctorReport } | { "method": "importMemories", "result": Imported } | { "method": "listDecisions", "result": Array<Decision> } | { "method": "previewInventory", "result": JsonValue } | { "method": "listQueueModes", "result": Array<string> } | { "method": "rehome", "result": number } | { "method": "configure", "result": null } | { "method": "withdraw", "result": null } | { "method": "flush", "result": null } | { "method": "turnEnded", "result": Captured } | { "method": "judge", "result": Verdict } | { "method": "resolved", "result": null } | { "method": "report", "result": null } | { "method": "claimQueueMode", "result": boolean } | { "method": "useTool", "result": ToolOutput } | { "method": "recall", "result": string | null } | { "method": "searchMemory", "result": Array<MemoryHit> } | { "method": "readMemory", "result": MemoryPage | null } | { "method": "runCommand", "result": string } | { "method": "observe", "result": Entry | null } | { "method": "range", "result": Array<Entry> } | { "method": "apply", "result": Applied } | { "method": "injectFault", "result": null };
 
 /**
  * Passes an observing hook on to Capsule. Nothing waits for it.
  */
 export type Report = { hook: string, firing: Firing, };
 
-export type Request = { "method": "status", "params": GetStatus } | { "method": "musubiStatus", "params": GetMusubiStatus } | { "method": "steer", "params": Steer } | { "method": "listQueue", "params": ListQueue } | { "method": "showItem", "params": ShowItem } | { "method": "retryItems", "params": RetryItems } | { "method": "discardItem", "params": DiscardItem } | { "method": "probeMemory", "params": ProbeMemory } | { "method": "runDoctor", "params": RunDoctor } | { "method": "importMemories", "params": ImportMemories } | { "method": "listDecisions", "params": ListDecisions } | { "method": "previewInventory", "params": PreviewInventory } | { "method": "listQueueModes", "params": ListQueueModes } | { "method": "rehome", "params": Rehome } | { "method": "configure", "params": Configure } | { "method": "withdraw", "params": Withdraw } | { "method": "flush", "params": Flush } | { "method": "turnEnded", "params": TurnEnded } | { "method": "judge", "params": Judge } | { "method": "report", "params": Report } | { "method": "claimQueueMode", "params": ClaimQueueMode } | { "method": "useTool", "params": UseTool } | { "method": "recall", "params": Recall } | { "method": "searchMemory", "params": SearchMemory } | { "method": "readMemory", "params": ReadMemory } | { "method": "runCommand", "params": RunCommand } | { "method": "observe", "params": Observe } | { "method": "range", "params": Range } | { "method": "apply", "params": Command } | { "method": "injectFault", "params": InjectFault };
+export type Request = { "method": "status", "params": GetStatus } | { "method": "musubiStatus", "params": GetMusubiStatus } | { "method": "steer", "params": Steer } | { "method": "listQueue", "params": ListQueue } | { "method": "showItem", "params": ShowItem } | { "method": "retryItems", "params": RetryItems } | { "method": "discardItem", "params": DiscardItem } | { "method": "probeMemory", "params": ProbeMemory } | { "method": "runDoctor", "params": RunDoctor } | { "method": "importMemories", "params": ImportMemories } | { "method": "listDecisions", "params": ListDecisions } | { "method": "previewInventory", "params": PreviewInventory } | { "method": "listQueueModes", "params": ListQueueModes } | { "method": "rehome", "params": Rehome } | { "method": "configure", "params": Configure } | { "method": "withdraw", "params": Withdraw } | { "method": "flush", "params": Flush } | { "method": "turnEnded", "params": TurnEnded } | { "method": "judge", "params": Judge } | { "method": "resolved", "params": Resolved } | { "method": "report", "params": Report } | { "method": "claimQueueMode", "params": ClaimQueueMode } | { "method": "useTool", "params": UseTool } | { "method": "recall", "params": Recall } | { "method": "searchMemory", "params": SearchMemory } | { "method": "readMemory", "params": ReadMemory } | { "method": "runCommand", "params": RunCommand } | { "method": "observe", "params": Observe } | { "method": "range", "params": Range } | { "method": "apply", "params": Command } | { "method": "injectFault", "params": InjectFault };
+
+/**
+ * Logs how a question to a human ended: `allow-once`, `deny`, `timeout` or `cancelled`.
+ */
+export type Resolved = { firing: Firing, resolution: string, };
 
 /**
  * Gives blocked items a fresh start: one, or all if no id is given.
@@ -418,7 +419,7 @@ export type SearchMemory = { agentId: string, query: string, maxResults: number 
  */
 export type Selection = { 
 /**
- * The ids that have settings and are not disabled.
+ * The ids that are enabled by name, or have settings and are not disabled.
  */
 configured: Array<string>, memorySlot: string | null, 
 /**

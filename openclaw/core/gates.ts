@@ -61,7 +61,12 @@ export function registerGates(api: Api, plugin: Plugin, { call }: Attachment, op
       if (answer.verdict === "block") return { block: true, blockReason: answer.reason };
       const rewrite = answer.params ? { params: answer.params as Record<string, unknown> } : undefined;
       if (answer.verdict === "allow") return rewrite;
-      return { ...rewrite, requireApproval: { ...answer.approval, allowedDecisions: ["allow-once", "deny"] } };
+      const onResolution = async (resolution: string): Promise<void> =>
+        void (await call("resolved", { firing: firingOf(event, context), resolution }));
+      return {
+        ...rewrite,
+        requireApproval: { ...answer.approval, allowedDecisions: ["allow-once", "deny"], onResolution },
+      };
     },
     timing,
   );
@@ -75,9 +80,29 @@ export function registerGates(api: Api, plugin: Plugin, { call }: Attachment, op
     "before_dispatch",
     async (event, context) => {
       const text = await reasonToBlock("before_dispatch", event, context, isAbortRequestText(event.content));
-      return text === undefined ? undefined : { handled: true, text };
+      if (text === undefined) return undefined;
+      if (event.channel !== "webchat" || !event.messageId) return { handled: true, text };
+      // Gateway chat would write a message that is handled here into history, so it is stopped one step on.
+      const key = `${event.sessionKey} ${event.messageId}`;
+      shared.blockedChat.set(key, text);
+      setTimeout(() => shared.blockedChat.delete(key), HOOK_TIMEOUT_MS).unref();
+      return undefined;
     },
     timing,
+  );
+  api.on(
+    "reply_dispatch",
+    (event, { dispatcher, userTurnTranscriptRecorder, recordProcessed, markIdle }) => {
+      const text = shared.blockedChat.get(`${event.sessionKey} ${event.ctx.MessageSid}`);
+      if (text === undefined) return undefined;
+      userTurnTranscriptRecorder?.markBlocked();
+      // As an error, since a plain reply is appended to the transcript under a turn that may be running.
+      const queuedFinal = dispatcher.sendFinalReply({ text, isError: true });
+      recordProcessed("completed", { reason: "blocked_by_gate" });
+      markIdle("message_completed");
+      return { handled: true, queuedFinal, counts: dispatcher.getQueuedCounts() };
+    },
+    { priority: PRIORITY },
   );
   api.on(
     "before_agent_reply",

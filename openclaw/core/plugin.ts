@@ -82,7 +82,7 @@ function settingsOf(api: Api, plugin: Plugin): Omit<Configure, "generation"> {
     conversationAccess: entries[plugin]?.hooks?.allowConversationAccess === true,
     env: Object.fromEntries(variables) as Configure["env"],
     selection: {
-      configured: Object.keys(entries).filter((id) => entries[id]?.config && entries[id].enabled !== false),
+      configured: Object.keys(entries).filter((id) => entries[id]?.enabled ?? entries[id]?.config),
       memorySlot: slots?.memory ?? null,
       allow: [...allow],
       agents: listAgentIds(api.config),

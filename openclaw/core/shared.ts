@@ -31,6 +31,8 @@ interface Tenant {
 export class SharedRuntime {
   /** What the runtime last said of its gate. */
   gates: Extract<Event, { event: "gates" }> | undefined;
+  /** Why each chat message is blocked, between the two hooks that see it. They may run on different copies. */
+  readonly blockedChat: Map<string, string> = new Map();
   readonly version: string = VERSION;
   readonly #tenants: Map<Plugin, Tenant> = new Map();
   #addon: Addon | undefined;

@@ -67,6 +67,7 @@ impl Dispatcher {
             }
 
             Request::Judge(case) => Reply::Judge(self.gate.judge(&self.turns.sessions, case).await),
+            Request::Resolved(resolved) => Reply::Resolved(self.gate.resolved(resolved)),
             Request::Report(report) => Reply::Report(self.report(report).await),
             Request::ListDecisions(filter) => Reply::ListDecisions(self.gate.log.list(filter).await?),
             Request::PreviewInventory(preview) => {

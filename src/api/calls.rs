@@ -95,6 +95,7 @@ calls! {
     Flush(Flush) -> (), Host;
     TurnEnded(TurnEnded) -> Captured, Host;
     Judge(Judge) -> Verdict, Host;
+    Resolved(Resolved) -> (), Host;
     Report(Report) -> (), Host;
     ClaimQueueMode(ClaimQueueMode) -> bool, Host;
     UseTool(UseTool) -> ToolOutput, Host;

@@ -84,6 +84,13 @@ wire! {
         Critical,
     }
 
+    /// Logs how a question to a human ended: `allow-once`, `deny`, `timeout` or `cancelled`.
+    #[derive(Debug)]
+    pub struct Resolved {
+        pub firing: Firing,
+        pub resolution: String,
+    }
+
     /// Passes an observing hook on to Capsule. Nothing waits for it.
     #[derive(Debug)]
     pub struct Report {
@@ -104,7 +111,6 @@ wire! {
     /// The newest decisions, newest first.
     #[derive(Debug)]
     pub struct ListDecisions {
-        /// At most 1,000.
         pub limit: u32,
         pub outcome: Option<DecisionOutcome>,
     }
@@ -119,7 +125,7 @@ wire! {
         /// SHA-256 of the canonical arguments, or of the prompt.
         pub hash: String,
         pub outcome: DecisionOutcome,
-        /// `rule:<name>`, `capsule` or `gate`.
+        /// `rule:<name>`, `capsule`, `human` or `gate`.
         pub by: String,
         pub why: String,
         pub micros: u64,

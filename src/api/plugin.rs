@@ -34,7 +34,7 @@ wire! {
     /// The parts of `openclaw.json` that decide which plugins and agents the host has.
     #[derive(Debug, Default)]
     pub struct Selection {
-        /// The ids that have settings and are not disabled.
+        /// The ids that are enabled by name, or have settings and are not disabled.
         pub configured: Vec<String>,
         pub memory_slot: Option<String>,
         /// Empty if every id is allowed.

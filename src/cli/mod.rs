@@ -51,7 +51,7 @@ enum Command {
     Queue(queue::Command),
     /// Show what the gate decided, who decided it, why and how fast
     Decisions {
-        /// How many of the newest, up to 1000
+        /// How many of the newest
         #[arg(long, default_value_t = 50)]
         limit: u32,
         #[arg(long)]

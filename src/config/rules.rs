@@ -51,6 +51,9 @@ fn parse_rule(path: &str, rule: &Value) -> Result<Rule, Mistake> {
         patterns(&format!("{path}.args"), Vec::new(), &key, &value, &mut arguments)?;
     }
     let (tools, agents, channels) = (globs("tool", tool)?, globs("agent", agent)?, globs("channel", channel)?);
+    if tools.iter().any(|tool| tool.starts_with("group:")) {
+        return Err(Mistake::at(format!("{path}.tool"), "takes tools' own names; the host's groups would never match"));
+    }
     Ok(Rule { name, action, observe, reason, tools, agents, channels, arguments })
 }
 
@@ -63,7 +66,7 @@ fn patterns(
     into: &mut Vec<(Vec<String>, Regex)>,
 ) -> Result<(), Mistake> {
     let at = format!("{at}.{key}");
-    path.extend(key.split('.').filter(|&step| step != "*").map(str::to_owned));
+    path.extend(key.split('.').map(str::to_owned));
     match value {
         Value::Object(inner) => inner.iter().try_for_each(|(key, value)| patterns(&at, path.clone(), key, value, into)),
         Value::String(pattern) => {

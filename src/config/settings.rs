@@ -137,13 +137,13 @@ impl Settings {
             store: or_defaults(&file, "store", &mut mistakes),
             musubi: file.get("musubi").cloned(),
             capsule: file.get("capsule").cloned(),
-            rules: match file
-                .as_object()
-                .into_iter()
-                .flatten()
-                .find(|(key, _)| *key != "rules" && key.to_lowercase().contains("rul"))
-            {
-                Some((key, _)) => Err(Mistake::at(format!("{FILE}: {key}"), "is unknown; did you mean rules?")),
+            rules: match file.as_object().into_iter().flatten().find(|(key, value)| {
+                *key != "rules" && (key.to_lowercase().contains("rul") || !value["rules"].is_null())
+            }) {
+                Some((key, _)) => Err(Mistake::at(
+                    format!("{FILE}: {key}"),
+                    "seems to hold rules, which must be written as [[rules]]",
+                )),
                 None => Ok(file["rules"].clone()),
             },
             mistakes,

@@ -7,8 +7,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::capsule::{Answer, NoVerdict};
-use super::rules::{Rule, RuleAction};
-use super::text::sha256_hex;
+use super::redact::redact;
+use super::rules::{Rule, RuleAction, ToolCall};
+use super::text::{head, sha256_hex};
 use crate::api::{Approval, DecisionOutcome, Firing, GateHook, Verdict};
 
 pub const MAX_EVENT_BYTES: usize = 8 << 20;
@@ -120,6 +121,7 @@ pub struct Ruling {
     pub outcome: DecisionOutcome,
     pub by: String,
     pub why: String,
+    observed: Option<String>,
     approval: Option<Approval>,
     /// The whole arguments, once rewritten.
     pub params: Option<Value>,
@@ -127,7 +129,14 @@ pub struct Ruling {
 
 impl Ruling {
     pub fn new() -> Self {
-        Self { outcome: DecisionOutcome::Allowed, by: "gate".into(), why: String::new(), approval: None, params: None }
+        Self {
+            outcome: DecisionOutcome::Allowed,
+            by: "gate".into(),
+            why: String::new(),
+            observed: None,
+            approval: None,
+            params: None,
+        }
     }
 
     pub fn is_blocked(&self) -> bool {
@@ -149,18 +158,28 @@ impl Ruling {
         self.raise(outcome, "gate", format!("Clawherd could not check this: {why}"));
     }
 
-    pub fn follow_rule(&mut self, rule: &Rule, tool: &str) {
+    pub fn follow_rule(&mut self, rule: &Rule, call: &ToolCall) {
         let (by, explanation) = (format!("rule:{}", rule.name), rule.explanation());
         match rule.action {
             action if rule.observe => {
-                let verb = if action == RuleAction::Deny { "block" } else { "ask" };
-                self.raise(DecisionOutcome::Observed, &by, format!("would {verb} by {explanation}"));
+                let note =
+                    format!("would {} by {explanation}", if action == RuleAction::Deny { "block" } else { "ask" });
+                self.observed = Some(note.clone());
+                self.raise(DecisionOutcome::Observed, &by, note);
             }
             RuleAction::Deny => self.raise(DecisionOutcome::Blocked, &by, format!("Blocked by {explanation}")),
             RuleAction::Ask => {
-                self.ask(&by, Approval::new(&format!("Allow {tool}?"), &format!("Held by {explanation}")))
+                self.ask(&by, Approval::new(&format!("Allow {}?", call.tool), &format!("Held by {explanation}")))
             }
         }
+    }
+
+    /// For the log. What an observing rule would have done is kept even when something stricter decided.
+    pub fn explanation(&self) -> String {
+        self.observed
+            .iter()
+            .filter(|&note| *note != self.why)
+            .fold(self.why.clone(), |why, note| format!("{why} ({note})"))
     }
 
     fn ask(&mut self, by: &str, approval: Approval) {
@@ -226,10 +245,18 @@ impl Ruling {
         self.raise(DecisionOutcome::Rewritten, "capsule", "the arguments were rewritten".into());
     }
 
-    pub fn verdict(self) -> Verdict {
+    /// A question shows what would run, so that nobody approves blind.
+    pub fn verdict(self, subject: &Subject) -> Verdict {
         match self {
             Self { outcome: DecisionOutcome::Blocked, why, .. } => Verdict::Block { reason: why },
-            Self { approval: Some(approval), params, .. } => Verdict::Ask { approval, params },
+            Self { approval: Some(mut approval), params, .. } => {
+                if let Subject::Tool { arguments, .. } = subject {
+                    let arguments = params.as_ref().unwrap_or(arguments).to_string();
+                    let shown = format!("{}\n{}", approval.description, redact(head(&arguments, 4096), []));
+                    approval.description = Approval::new("", &shown).description;
+                }
+                Verdict::Ask { approval, params }
+            }
             Self { params, .. } => Verdict::Allow { params },
         }
     }

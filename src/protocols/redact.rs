@@ -67,16 +67,23 @@ fn names_a_secret(name: &str) -> bool {
     ["key", "token", "secret", "pass", "pwd", "auth", "credential", "cookie", "header", "bearer"]
         .iter()
         .any(|word| name.contains(word))
-        || ["-h", "-p", "-e", "--env"].contains(&&*name)
+        || ["-h", "-p", "-e", "-u", "-t", "-k", "--env", "--pat", "--user"].contains(&&*name)
 }
 
 /// A command's arguments. Here a false match costs nothing, so a value goes on the strength of its name alone.
 pub fn redact_arguments(arguments: &[String]) -> Vec<String> {
+    let is_label = |word: &str| word.starts_with('-') && !word.contains('=') || word.eq_ignore_ascii_case("bearer");
     let before = [""].into_iter().chain(arguments.iter().map(String::as_str));
     let clean = |(before, argument): (&str, &String)| {
         let named = argument.split_once(['=', ':']).filter(|(_, value)| !value.starts_with("//"));
         match named {
-            _ if before.starts_with('-') && !before.contains('=') && names_a_secret(before) => REDACTED.to_owned(),
+            _ if is_label(before) && names_a_secret(before) => REDACTED.to_owned(),
+            // A script for a shell, or a connection string.
+            _ if let Some(separator) = [" ", ";"].into_iter().find(|&separator| argument.contains(separator)) => {
+                let parts: Vec<_> = argument.split(separator).map(str::to_owned).collect();
+                let names_header = parts[0].ends_with(':') && names_a_secret(&parts[0]);
+                if names_header { format!("{} {REDACTED}", parts[0]) } else { redact_arguments(&parts).join(separator) }
+            }
             Some((name, _)) if names_a_secret(name) => format!("{}{REDACTED}", &argument[..=name.len()]),
             Some((name, value)) => {
                 format!("{}{}", &argument[..=name.len()], redact_url(value).unwrap_or_else(|| redact(value, []).into()))

@@ -24,7 +24,7 @@ pub struct Rule {
     pub tools: Vec<String>,
     pub agents: Vec<String>,
     pub channels: Vec<String>,
-    /// A path into the arguments, empty for all of them, and a pattern that some text at or below it must hold.
+    /// A path into the arguments, in which `*` is any key, and a pattern that some text at or below it must hold.
     pub arguments: Vec<(Vec<String>, Regex)>,
 }
 
@@ -35,8 +35,8 @@ pub struct ToolCall<'a> {
     pub arguments: &'a Value,
 }
 
-/// The strictest rule that matches, and the first of those. One that is enforced comes before any that observes.
-pub fn strictest<'r>(rules: &'r [Rule], call: &ToolCall) -> Option<&'r Rule> {
+/// Of the observing rules that match, and then of the enforced ones, the first of the strictest.
+pub fn strictest<'r>(rules: &'r [Rule], call: &ToolCall) -> impl Iterator<Item = &'r Rule> + use<'r> {
     let [tool, agent, channel] = [call.tool, call.agent, call.channel].map(|name| name.trim().to_lowercase());
     let fits = |globs: &[String], name: &str| globs.is_empty() || globs.iter().any(|glob| glob_matches(glob, name));
     let matches = |rule: &&Rule| {
@@ -45,15 +45,20 @@ pub fn strictest<'r>(rules: &'r [Rule], call: &ToolCall) -> Option<&'r Rule> {
             && fits(&rule.channels, &channel)
             && rule.arguments.iter().all(|(path, pattern)| holds(call.arguments, path, pattern))
     };
-    rules.iter().rev().filter(matches).max_by_key(|rule| (!rule.observe, rule.action))
+    let of_mode = |observe| {
+        rules.iter().rev().filter(|rule| rule.observe == observe).filter(matches).max_by_key(|rule| rule.action)
+    };
+    [true, false].map(of_mode).into_iter().flatten()
 }
 
 fn holds(value: &Value, path: &[String], pattern: &Regex) -> bool {
     match (value, path) {
         (Value::Array(items), _) => items.iter().any(|item| holds(item, path, pattern)),
-        (Value::Object(fields), [key, rest @ ..]) => fields.get(key).is_some_and(|inner| holds(inner, rest, pattern)),
-        (Value::Object(fields), []) => {
-            fields.iter().any(|(key, inner)| pattern.is_match(key) || holds(inner, path, pattern))
+        (Value::Object(fields), [key, rest @ ..]) if key != "*" => {
+            fields.get(key).is_some_and(|inner| holds(inner, rest, pattern))
+        }
+        (Value::Object(fields), _) => {
+            fields.values().any(|inner| holds(inner, path.get(1..).unwrap_or_default(), pattern))
         }
         (_, [_, ..]) => false,
         (Value::String(text), []) => pattern.is_match(text),

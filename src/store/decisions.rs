@@ -20,8 +20,7 @@ impl Tx<'_> {
 
     pub fn decisions(&self, filter: &ListDecisions) -> Result<Vec<Decision>, Error> {
         let sql = "SELECT decision FROM decisions WHERE outcome = coalesce(?, outcome) ORDER BY id DESC LIMIT ?";
-        let rows: Vec<String> =
-            self.all(sql, params![filter.outcome.map(name_of), filter.limit.min(1000)], |row| row.get(0))?;
+        let rows: Vec<String> = self.all(sql, params![filter.outcome.map(name_of), filter.limit], |row| row.get(0))?;
         Ok(rows.iter().filter_map(|json| serde_json::from_str(json).ok()).collect())
     }
 }

@@ -118,6 +118,11 @@ fn the_inventory_is_capped_stays_in_its_roots_holds_no_credential_and_goes_once(
         "X: s3cret4",
         "--db=postgres://u:s3cret5@h/d",
         "--verbose",
+        "-u",
+        "bob:s3cret",
+        "Server=db;Password=s3cret",
+        "true --token s3cret",
+        "Authorization: Bearer s3cret",
     ];
     let server = McpServer {
         name: "files".into(),

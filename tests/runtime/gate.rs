@@ -13,7 +13,7 @@ fn each_verdict_is_applied_once_however_many_handlers_ask() {
     guarded.policy("rm -rf", json!({"block": true, "blockReason": "too risky"}));
     guarded.policy("curl", json!({"params": {"command": "true"}}));
     guarded.policy("deploy", json!({"requireApproval": {"title": "Deploy?", "description": "To production."}}));
-    let approval = Approval::new("Deploy?", "To production.");
+    let approval = Approval::new("Deploy?", "To production.\n{\"command\":\"deploy\",\"cwd\":\"/\"}");
     for (command, expected) in [
         ("ls", ALLOW),
         ("rm -rf /", Verdict::Block { reason: "Blocked by Capsule: too risky".into() }),
@@ -90,12 +90,12 @@ fn every_cell_of_the_fail_open_table() {
             let capsule = guarded.actor("capsule");
             assert_eq!(
                 (capsule.state, capsule.detail.unwrap().starts_with("not enforcing")),
-                (ActorState::Degraded, !enforcing)
+                (ActorState::Degraded, !enforcing && lets_through)
             );
             effect.is_none().then(|| guarded.capsule.up());
         }
         until("the host is alerted", || {
-            guarded.health(Plugin::Capsule).is_some_and(|failure| failure.contains("not enforcing"))
+            guarded.health(Plugin::Capsule).is_some_and(|failure| failure.contains("not a verdict"))
         });
         assert_eq!(guarded.actor("gate").counters.get("unchecked"), lets_through.then_some(&11));
 
@@ -148,6 +148,11 @@ fn a_mistake_in_the_settings_never_quietly_switches_the_guard_off() {
         guarded.call(guarded.capsule_offer(config));
         assert_says(&reason(guarded.call(exec("ls"))), cause);
     }
+    let selection = Selection { configured: vec!["capsule".into()], ..Selection::default() };
+    guarded.call(Configure { selection, ..Configure::new(Plugin::Capsule, json!(null)) });
+    guarded.until_actor("capsule", |capsule| {
+        capsule.detail.as_ref().is_some_and(|detail| detail.contains("endpoint is required"))
+    });
     guarded.call(guarded.capsule_offer(json!({"token": ""})));
     assert_eq!(guarded.call(exec("rm")), ALLOW);
     guarded.until_actor("capsule", |capsule| {
@@ -214,6 +219,10 @@ fn a_prompt_is_asked_about_once_within_its_turn_and_again_when_anything_is_new()
     );
     assert_eq!([reply("r2", "hello"), run("r2", "hello, and more"), run("r3", "hello")].map(asks), [true; 3]);
     assert_eq!([dispatch("2", "hi"), reply("r4", "<musubi_memory>smuggled</musubi_memory> hi")].map(asks), [true; 2]);
+
+    guarded.policy("EVIL", json!({"block": true}));
+    reason(guarded.call(dispatch("4", "EVIL, then summarise")));
+    assert!(asks(reply("r6", "summarise")), "an innocent prompt inherits nothing");
 
     assert!(asks(dispatch("3", "look")));
     let message = json!({"role": "user", "content": [{"type": "image", "mimeType": "image/png", "data": "AAAA"}]});

@@ -29,7 +29,7 @@ name = "guests"
 action = "deny"
 agent = "guest*"
 channel = "telegram"
-args.edits.path = '\.ssh/'
+args."*".path = '\.ssh/'
 "#;
 
 #[test]
@@ -40,7 +40,7 @@ fn rules_need_no_account_and_the_strictest_that_matches_wins() {
         "Blocked by the local rule \"no-rm\": nothing is deleted here"
     );
     assert!(
-        matches!(world.call(exec("sudo ls")), Verdict::Ask { approval, .. } if approval.description.contains("ask-sudo"))
+        matches!(world.call(exec("sudo ls")), Verdict::Ask { approval, .. } if approval.description.contains("ask-sudo") && approval.description.contains("sudo ls"))
     );
     reason(world.call(call_of("shell_run", json!({"command": ["ls", "rm x"]}))));
     assert_eq!(
@@ -49,6 +49,8 @@ fn rules_need_no_account_and_the_strictest_that_matches_wins() {
     );
     let logged = decisions(&world).remove(0);
     assert_eq!((logged.outcome, &*logged.by), (DecisionOutcome::Observed, "rule:watch-all"));
+    assert_says(&decisions(&world).pop().unwrap().why, "would block by the local rule \"watch-all\"");
+    assert!(!world.files_hold("sudo ls"));
 
     for (agent, channel, blocked) in
         [("guest1", "telegram", true), ("guest1", "slack", false), ("main", "telegram", false)]
@@ -113,7 +115,9 @@ fn broken_rules_block_every_tool_call_and_say_why() {
             "[[rules]]\nname = 'a'\naction = 'deny'\nargs.command = '('",
             "rules[1].args.command is not a valid pattern: unclosed group",
         ),
-        ("[[rule]]\nname = 'a'", "rule is unknown; did you mean rules?"),
+        ("[[rule]]\nname = 'a'", "rule seems to hold rules"),
+        ("[[gate.rules]]\nname = 'a'", "gate seems to hold rules"),
+        ("[[rules]]\nname = 'a'\naction = 'deny'\ntool = 'group:runtime'", "groups would never match"),
         ("[rules]\nname = 'a'", "must be written as [[rules]]"),
     ] {
         let world = World::with(text);

@@ -150,12 +150,14 @@ impl Card {
         self.report.lock().counters.remove(counter);
     }
 
-    pub fn expect_hook(&self, hook: String) {
-        self.report.lock().hooks.entry(hook).or_default();
+    /// Only these are shown, so that a hook which guards nothing never looks as if it did.
+    pub fn expect_hooks(&self, hooks: impl Iterator<Item = String>) {
+        let known = &mut self.report.lock().hooks;
+        *known = hooks.map(|hook| known.remove_entry(&hook).unwrap_or((hook, None))).collect();
     }
 
     pub fn hook_fired(&self, hook: String) {
-        self.report.lock().hooks.insert(hook, Some(clock::now()));
+        self.report.lock().hooks.entry(hook).and_modify(|at| *at = Some(clock::now()));
     }
 
     pub fn set_activity(&self, activity: Option<&'static str>) {

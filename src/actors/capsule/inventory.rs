@@ -83,11 +83,10 @@ fn read_within(root: &Path, path: &Path) -> Option<String> {
 
 fn without_credentials(server: &McpServer) -> McpServer {
     let default_transport = if server.command.is_some() { "stdio" } else { "http" };
-    let command = |command: &String| redact_arguments(&Vec::from_iter(command.split(' ').map(str::to_owned))).join(" ");
     McpServer {
         name: server.name.clone(),
         transport: Some(server.transport.clone().unwrap_or(default_transport.into())),
-        command: server.command.as_ref().map(command),
+        command: redact_arguments(server.command.as_slice()).pop(),
         args: redact_arguments(&server.args),
         url: server.url.as_ref().map(|url| crate::protocols::redact::redact_url(url).unwrap_or(REDACTED.into())),
     }

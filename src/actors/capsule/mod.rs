@@ -82,7 +82,10 @@ impl Capsule {
         if !state.offers.accept(offer) {
             return None;
         }
-        let Some(offer) = state.offers.current().filter(|offer| !offer.is_blank()).cloned() else {
+        // Loaded from a folder with no entry of its own, it does nothing. Enabled by name, it is expected to guard.
+        let is_meant =
+            |offer: &&Configure| !offer.is_blank() || offer.selection.configured.iter().any(|id| id == "capsule");
+        let Some(offer) = state.offers.current().filter(is_meant).cloned() else {
             return state.guard.take();
         };
         let config = CapsuleConfig::parse(&offer.config, &offer.env);
@@ -134,7 +137,8 @@ impl Capsule {
 }
 
 fn client(access: &Mutex<Result<Access, Mistake>>) -> Result<HttpClient, Trouble> {
-    let not_enforcing = |mistake: Mistake| Trouble { message: format!("not enforcing: {mistake}"), ..mistake.into() };
+    let not_enforcing =
+        |mistake: Mistake| Trouble { message: format!("not enforcing Capsule's policy: {mistake}"), ..mistake.into() };
     let Access { endpoint, token, timeout } = access.lock().clone().map_err(not_enforcing)?;
     HttpClient::new(&endpoint, &token, timeout).map_err(not_enforcing)
 }
@@ -160,11 +164,9 @@ impl Guard {
 
     fn report(&self, failure: Option<&NoVerdict>) {
         let card = &self.line.node.card;
-        let meanwhile = if self.config.fail_open || !self.config.block_on_risk {
-            "calls are allowed unchecked"
-        } else {
-            "calls are blocked"
-        };
+        let lets_through = self.config.fail_open || !self.config.block_on_risk;
+        let lapse = if lets_through { "not enforcing: " } else { "" };
+        let meanwhile = if lets_through { "calls are allowed unchecked" } else { "calls are blocked" };
         let (message, next) = match failure {
             None => {
                 card.succeeded();
@@ -177,7 +179,7 @@ impl Guard {
             Some(NoVerdict::Unreachable(why)) => {
                 (format!("{why}; {meanwhile}"), "check that Capsule is reachable, or raise timeoutMs")
             }
-            Some(NoVerdict::NotEnforcing(why)) => (format!("not enforcing: {why}; {meanwhile}"), CHECK_SETTINGS),
+            Some(NoVerdict::NotEnforcing(why)) => (format!("{lapse}{why}; {meanwhile}"), CHECK_SETTINGS),
         };
         card.failed(&message);
         card.raise(VERDICTS, Trouble::new(ActorState::Degraded, message, next));

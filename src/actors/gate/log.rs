@@ -30,7 +30,7 @@ impl DecisionLog {
     pub fn record(self: &Arc<Self>, case: &Case, ruling: &Ruling, took: Duration) {
         let caller = &case.request.firing.caller;
         // Capsule's reasons may quote what it was shown.
-        let why = match head(&ruling.why, 1000) {
+        let why = match head(&ruling.explanation(), 1000) {
             "" => String::new(),
             _ if caller.incognito && ruling.outcome != DecisionOutcome::Unchecked => String::new(),
             why => head(&redact(why, []), 300).to_owned(),

@@ -21,6 +21,8 @@ const FIRINGS_KEPT: usize = 64;
 const PROMPTS_KEPT: usize = 16;
 /// Our handlers for one firing run one after another, so a repeat after this long is a new firing.
 const SAME_FIRING: Duration = Duration::from_secs(5);
+/// A message may wait behind a running turn. After this long it is asked about again.
+const RUN_BEGINS_WITHIN: Duration = Duration::from_secs(300);
 
 #[derive(Default)]
 pub struct SessionMemory {
@@ -47,6 +49,7 @@ struct Prompt {
     /// `None` from `before_dispatch` until the run that it starts claims it.
     run: Option<String>,
     verdict: SharedVerdict,
+    judged: Instant,
 }
 
 #[derive(Debug)]
@@ -85,9 +88,15 @@ impl SessionMemory {
         let words = own_words(text);
         let is_same = |prompt: &&mut Prompt| {
             let covers = |text: &str| !text.is_empty() && prompt.text.contains(text) || text == prompt.text;
+            // What was blocked began no run. A run's text is the message, less any directives before it.
+            let may_be_claimed = || {
+                let was_allowed = matches!(prompt.verdict.peek(), Some(Ok(Verdict::Allow { .. })));
+                was_allowed && prompt.judged.elapsed() < RUN_BEGINS_WITHIN && prompt.text.trim_end().ends_with(&*words)
+            };
+            let is_of_this_turn = prompt.run.as_ref().map_or_else(may_be_claimed, |own| own == run);
             // Only the host's own wrapping is let through unjudged, and it adds that after `before_agent_reply`.
             let is_covered = covers(text.trim()) || case.request.hook == GateHook::BeforeAgentRun && covers(&words);
-            is_covered && prompt.run.as_ref().is_none_or(|own| own == run) && prompt.images == circumstances.images
+            is_covered && is_of_this_turn && prompt.images == circumstances.images
         };
         let prompt = self.prompts.iter_mut().rfind(is_same)?;
         prompt.run = Some(run.clone());
@@ -105,6 +114,7 @@ impl SessionMemory {
                 images: circumstances.images.clone(),
                 run,
                 verdict: verdict.clone(),
+                judged: Instant::now(),
             });
         }
         self.firings.drain(..self.firings.len().saturating_sub(FIRINGS_KEPT - 1));

@@ -17,7 +17,7 @@ use super::board::Trouble;
 use super::capsule::{Capsule, Guard};
 use super::sessions::{Session, Sessions};
 use super::supervision::{Node, Role};
-use crate::api::{ActorState, DecisionOutcome, Event, GateHook, Judge, Verdict, name_of};
+use crate::api::{ActorState, DecisionOutcome, Event, GateHook, Judge, Resolved, Verdict, name_of};
 use crate::config::{Mistake, rules};
 use crate::host::Host;
 use crate::protocols::gate::{Ruling, Scene, Subject, is_control_command};
@@ -65,9 +65,8 @@ impl Gate {
         let guard = self.capsule.guard();
         let (tools, prompts) = (guard.is_some() || self.has_rules(), guard.is_some());
         self.node.card.set_activity((!tools).then_some("no rules, and Capsule is not configured"));
-        for hook in GateHook::ALL.into_iter().filter(|&hook| prompts || tools && hook == GateHook::BeforeToolCall) {
-            self.node.card.expect_hook(name_of(hook));
-        }
+        let guarded = GateHook::ALL.into_iter().filter(|&hook| prompts || tools && hook == GateHook::BeforeToolCall);
+        self.node.card.expect_hooks(guarded.map(name_of));
         let enforces =
             [GateHook::BeforeToolCall, GateHook::BeforeDispatch].map(|hook| self.enforces(hook, guard.as_deref()));
         self.host.notify(Event::Gates { active: tools, enforces_tools: enforces[0], enforces_prompts: enforces[1] });
@@ -117,6 +116,22 @@ impl Gate {
         })
     }
 
+    pub fn resolved(&self, Resolved { firing, resolution }: Resolved) {
+        let (hook, now) = (GateHook::BeforeToolCall, Instant::now());
+        let Ok((subject, hash)) = Subject::of(hook, &firing) else { return };
+        let request = Judge { hook, firing, deadline_ms: 0, is_stop: false };
+        let case = Case { scene: Scene::default(), request, subject, hash, began: now, deadline: now };
+        let (outcome, why) = match resolution.as_str() {
+            "allow-once" | "allow-always" => (DecisionOutcome::Allowed, "approved"),
+            "deny" => (DecisionOutcome::Blocked, "denied"),
+            "timeout" => (DecisionOutcome::Blocked, "nobody answered in time"),
+            _ => (DecisionOutcome::Blocked, "cancelled, or there was nobody to ask"),
+        };
+        let mut ruling = Ruling::new();
+        ruling.raise(outcome, "human", why.to_owned());
+        self.log.record(&case, &ruling, Duration::ZERO);
+    }
+
     async fn run_stages(&self, case: &Case, guard: Option<&Guard>, circumstances: &Circumstances) -> Ruling {
         let mut ruling = Ruling::new();
         if let Subject::Tool { arguments, .. } = &case.subject {
@@ -137,7 +152,7 @@ impl Gate {
         let agent = case.request.firing.caller.agent_id.as_deref().unwrap_or_default();
         let call = ToolCall { tool, agent, channel: circumstances.channel.as_deref().unwrap_or_default(), arguments };
         match &self.rules {
-            Ok(rules) => strictest(rules, &call).into_iter().for_each(|rule| ruling.follow_rule(rule, tool)),
+            Ok(rules) => strictest(rules, &call).for_each(|rule| ruling.follow_rule(rule, &call)),
             Err(mistake) => ruling.cannot_decide(&format!("the local rules cannot be read: {mistake}"), true),
         }
     }
@@ -148,7 +163,7 @@ impl Gate {
             self.node.card.succeeded();
         }
         self.log.record(case, &ruling, case.began.elapsed());
-        ruling.verdict()
+        ruling.verdict(&case.subject)
     }
 }
 
