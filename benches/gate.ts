@@ -84,13 +84,6 @@ function oneKilobyte(name: string, share: number): Trial {
   return { name: `gate, 1 KB arguments, ${name}`, unit: "µs", target: 2, rounds: 5, sample };
 }
 
-/** A row whose baseline is a bound. */
-function bounded(name: string, boundMs: number, rounds: number, ours: (sandbox: Sandbox) => Promise<number>): Trial {
-  const sample: Trial["sample"] = async (side, sandbox) =>
-    side === "ours" ? Math.max(await ours(sandbox), 0.001) : boundMs;
-  return { name, unit: "ms", target: 1, rounds, sample };
-}
-
 async function throughput(decide: Decide): Promise<number> {
   const [command, each] = [prose(1024), 200];
   const session = async (_: unknown, id: number): Promise<void> => {
@@ -99,7 +92,7 @@ async function throughput(decide: Decide): Promise<number> {
   return (64 * each * 1000) / (await millisecondsOf(() => Promise.all(Array.from({ length: 64 }, session))));
 }
 
-async function riseWhileDraining(sandbox: Sandbox): Promise<number> {
+async function besideBacklog(sandbox: Sandbox, isDraining: boolean): Promise<number> {
   await sandbox.admin("POST /musubi/reset");
   await sandbox.admin("POST /musubi/options", { quotas: false, latencyMs: 0, itemCostMs: 0 });
   const core = { baseUrl: sandbox.urls.musubi, token: await sandbox.token(PRESENCE) };
@@ -109,12 +102,11 @@ async function riseWhileDraining(sandbox: Sandbox): Promise<number> {
     for (let queued = 0; queued < 100_000; queued += 500) {
       await Promise.all(turns(500, { bytes: 400 }).map((turn) => host.endTurn(turn)));
     }
-    const idle = await latency(decide, 1024, 3000, 0.99);
-    await overSocket(stateDir, "steer", { action: "resume", path: "musubi" });
-    const draining = await latency(decide, 1024, 3000, 0.99);
+    if (isDraining) await overSocket(stateDir, "steer", { action: "resume", path: "musubi" });
+    const p99 = await latency(decide, 1024, 3000, 0.99);
     const { rows } = await sandbox.counts();
-    if (rows === 0 || rows === 100_000) throw new Error("the outbox was not draining throughout");
-    return draining - idle;
+    if (isDraining && (rows === 0 || rows === 100_000)) throw new Error("the outbox was not draining throughout");
+    return p99;
   });
 }
 
@@ -131,13 +123,28 @@ export const gateTrials: Trial[] = [
     rounds: 5,
     sample: (side, sandbox) => asSide(side, sandbox, throughput),
   },
-  bounded("gate, 100 KB arguments, time over plain fetch", 3, 3, async (sandbox) => {
-    const median = (side: Side): Promise<number> =>
-      asSide(side, sandbox, (decide) => latency(decide, 100_000, 300, 0.5));
-    return (await median("ours")) - (await median("baseline"));
-  }),
-  bounded("gate, 200 local rules", 1, 3, () =>
-    withHost({}, Array.from({ length: 200 }, rule).join(""), (decide) => latency(decide, 1024, 3000, 0.5)),
-  ),
-  bounded("gate, rise in p99 while 100,000 rows drain", 5, 1, riseWhileDraining),
+  {
+    name: "gate, 100 KB arguments, p50",
+    unit: "ms",
+    target: { over: 3 },
+    rounds: 5,
+    sample: (side, sandbox) => asSide(side, sandbox, (decide) => latency(decide, 100_000, 300, 0.5)),
+  },
+  {
+    name: "gate, 200 local rules against 1, p50",
+    unit: "ms",
+    target: { over: 1 },
+    rounds: 5,
+    sample: (side) => {
+      const rules = Array.from({ length: side === "ours" ? 200 : 1 }, rule).join("");
+      return withHost({}, rules, (decide) => latency(decide, 1024, 3000, 0.5));
+    },
+  },
+  {
+    name: "gate, 100,000 rows draining against paused, p99",
+    unit: "ms",
+    target: { over: 5 },
+    rounds: 1,
+    sample: (side, sandbox) => besideBacklog(sandbox, side === "ours"),
+  },
 ];

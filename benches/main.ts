@@ -26,8 +26,8 @@ console.log(`${availableParallelism()} cores of ${cpus()[0]?.model}, Node ${proc
 printRow("", "", "ours", "baseline", "ratio", "target");
 for (const benchmark of trials.filter(({ name }) => name.includes(wanted))) {
   const result = await compare(sandbox, benchmark);
-  const { name, unit, ours, baseline, ratio, target } = result;
-  printRow(name, unit, figure(ours), figure(baseline), `${figure(ratio)}x`, `${target}x`, ratio < target ? "MISS" : "");
+  const { name, unit, ours, baseline, ratio, target, met } = result;
+  printRow(name, unit, figure(ours), figure(baseline), `${figure(ratio)}x`, target, met ? "" : "MISS");
   results.push(result);
 }
 await sandbox.stop();

@@ -5,7 +5,8 @@ export interface Trial {
   name: string;
   /** A rate ends in "/s" or "/min". Anything else is a time, of which less is better. */
   unit: string;
-  target: number;
+  /** How many times better than the baseline, or by how much it may be over it. */
+  target: number | { over: number };
   rounds: number;
   sample(side: Side, sandbox: Sandbox): Promise<number>;
 }
@@ -29,7 +30,8 @@ export interface Result {
   ours: number;
   baseline: number;
   ratio: number;
-  target: number;
+  target: string;
+  met: boolean;
 }
 
 export function quantile(values: number[], share: number): number {
@@ -55,5 +57,8 @@ export async function compare(sandbox: Sandbox, { name, unit, target, rounds, sa
     }
   }
   const [ours, baseline] = [median(samples.ours), median(samples.baseline)];
-  return { name, unit, ours, baseline, ratio: /\/(s|min)$/.test(unit) ? ours / baseline : baseline / ours, target };
+  const ratio = /\/(s|min)$/.test(unit) ? ours / baseline : baseline / ours;
+  const figures = { name, unit, ours, baseline, ratio };
+  if (typeof target === "number") return { ...figures, target: `${target}x`, met: ratio >= target };
+  return { ...figures, target: `+${target.over} ${unit}`, met: ours - baseline <= target.over };
 }
