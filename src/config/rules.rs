@@ -35,6 +35,9 @@ pub fn parse(rules: &Value) -> Result<Vec<Rule>, Mistake> {
 
 fn parse_rule(path: &str, rule: &Value) -> Result<Rule, Mistake> {
     let RawRule { name, action, observe, reason, tool, agent, channel, args } = section(path, rule)?;
+    if name.trim().is_empty() {
+        return Err(Mistake::at(format!("{path}.name"), "is empty"));
+    }
     let globs = |key: &str, value: Option<Value>| {
         let list = match value {
             None => return Ok(Vec::new()),
@@ -43,7 +46,7 @@ fn parse_rule(path: &str, rule: &Value) -> Result<Rule, Mistake> {
         };
         let globs: Option<Vec<_>> = list.iter().map(|glob| Some(glob.as_str()?.trim().to_lowercase())).collect();
         globs
-            .filter(|globs| !globs.is_empty())
+            .filter(|globs| !globs.is_empty() && !globs.iter().any(String::is_empty))
             .ok_or_else(|| Mistake::at(format!("{path}.{key}"), "must be a name or a list of names"))
     };
     let mut arguments = Vec::new();

@@ -118,6 +118,8 @@ fn broken_rules_block_every_tool_call_and_say_why() {
         ("[[rule]]\nname = 'a'", "rule seems to hold rules"),
         ("[[gate.rules]]\nname = 'a'", "gate seems to hold rules"),
         ("[[rules]]\nname = 'a'\naction = 'deny'\ntool = 'group:runtime'", "groups would never match"),
+        ("[[rules]]\nname = ' '\naction = 'deny'", "rules[1].name is empty"),
+        ("[[rules]]\nname = 'a'\naction = 'deny'\ntool = ''", "rules[1].tool must be a name or a list of names"),
         ("[rules]\nname = 'a'", "must be written as [[rules]]"),
     ] {
         let world = World::with(text);
