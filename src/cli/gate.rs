@@ -3,10 +3,10 @@ use std::path::PathBuf;
 use clap::Subcommand;
 use serde_json::Value;
 
-use super::table::{age, table};
+use super::table::table;
 use super::{Failure, Session};
 use crate::api::{Decision, ListDecisions, ListQueueModes, PreviewInventory, name_of};
-use crate::protocols::text::{head, printable};
+use crate::protocols::text::{ago, head, printable};
 
 #[derive(Subcommand)]
 pub enum CapsuleCommand {
@@ -51,7 +51,7 @@ fn inventory(workspace: &Value) -> String {
 pub fn decisions(session: &Session, filter: ListDecisions) -> Result<(), Failure> {
     let row = |decision: &Decision| {
         [
-            format!("{} ago", age(crate::clock::now().saturating_sub(decision.at_ms))),
+            ago(decision.at_ms, crate::clock::now()),
             name_of(decision.outcome),
             decision.subject.clone(),
             decision.by.clone(),

@@ -1,9 +1,9 @@
 use clap::Subcommand;
 
-use super::table::{age, table};
+use super::table::table;
 use super::{Failure, Session};
 use crate::api::{DiscardItem, ListQueue, QueuePage, QueuedItem, RetryItems, ShowItem, ShownItem, name_of};
-use crate::protocols::text::{counted, printable};
+use crate::protocols::text::{age, counted, printable};
 
 #[derive(Subcommand)]
 pub enum Command {

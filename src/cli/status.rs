@@ -1,10 +1,10 @@
 use std::fmt::Write;
 use std::process::ExitCode;
 
-use super::table::{age, table};
+use super::table::table;
 use super::{Failure, Session};
 use crate::api::{ActorStatus, GetStatus, Health, Problem, QueueStatus, Status, name_of};
-use crate::protocols::text::{counted, printable};
+use crate::protocols::text::{age, ago, counted, printable};
 
 pub fn show(session: &Session) -> Result<ExitCode, Failure> {
     let status = match session.call(GetStatus) {
@@ -38,8 +38,7 @@ fn render(status: &Status) -> String {
         let _ = write!(text, " (pid {}, up {})\n\n{actors}", status.pid, age(status.uptime_ms));
     }
     let hooks = status.actors.iter().flat_map(|actor| &actor.last_fired_at_ms);
-    let fired =
-        |at: &Option<u64>| at.map_or("never".to_owned(), |at| format!("{} ago", age(status.now_ms.saturating_sub(at))));
+    let fired = |at: &Option<u64>| at.map_or("never".to_owned(), |at| ago(at, status.now_ms));
     let hooks: Vec<_> = hooks.map(|(hook, at)| [hook.clone(), fired(at)]).collect();
     if !hooks.is_empty() {
         let _ = write!(text, "\n{}", table(["GATE", "LAST FIRED"], hooks));
@@ -52,7 +51,7 @@ fn render(status: &Status) -> String {
 
 fn row(status: &Status, actor: &ActorStatus) -> [String; 6] {
     let depth = std::iter::successors(actor.parent.as_ref(), |path| status.actor(path)?.parent.as_ref()).count();
-    let ago = |at: u64| format!("{} ago", age(status.now_ms.saturating_sub(at)));
+    let ago = |at: u64| ago(at, status.now_ms);
     let last_error =
         actor.last_error.as_ref().map(|error| format!("last error {}: {}", ago(error.at_ms), error.message));
     let counters =

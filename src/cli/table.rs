@@ -1,6 +1,4 @@
-use std::time::Duration;
-
-use crate::protocols::text::{printable, roughly};
+use crate::protocols::text::printable;
 
 /// Lines up rows under a header. Cells may hold anything that users and services wrote.
 pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
@@ -13,9 +11,4 @@ pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [
         format!("{}\n", cells.trim_end())
     };
     rows.iter().map(line).collect()
-}
-
-/// An age to the second.
-pub fn age(ms: u64) -> String {
-    roughly(Duration::from_secs(ms / 1000))
 }

@@ -36,8 +36,8 @@ const LABELLED: [&str; 2] = [
     r#"(?i:(?:api|access|private)[ _-]?key|secret(?:[_-]?key)?|passw(?:or)?d|token)[*"'`\\ ]{0,4}[=:][*"'`\\ ]{0,5}([!-~&&[^"'`\\,;]]{11,}[!-~&&[^"'`\\,;.)}]])"#,
 ];
 
-/// Replaces each of `own_secrets`, and whatever has the shape of a credential.
-pub fn redact<'a, 's>(text: &'a str, own_secrets: impl IntoIterator<Item = &'s str>) -> Cow<'a, str> {
+/// Replaces each of `own_secrets`, and nothing else.
+pub fn redact_own<'a, 's>(text: &'a str, own_secrets: impl IntoIterator<Item = &'s str>) -> Cow<'a, str> {
     let mut text = Cow::Borrowed(text);
     for secret in own_secrets {
         // A short needle takes the standard library's vectorised search; a whole token does not.
@@ -45,6 +45,12 @@ pub fn redact<'a, 's>(text: &'a str, own_secrets: impl IntoIterator<Item = &'s s
             text = Cow::Owned(text.replace(secret, REDACTED));
         }
     }
+    text
+}
+
+/// Replaces each of `own_secrets`, and whatever has the shape of a credential.
+pub fn redact<'a, 's>(text: &'a str, own_secrets: impl IntoIterator<Item = &'s str>) -> Cow<'a, str> {
+    let mut text = redact_own(text, own_secrets);
     // A pass per shape. Each is linear, where their alternation could rescan the text for every match.
     static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
         SHAPES

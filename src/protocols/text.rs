@@ -52,6 +52,15 @@ pub fn roughly(duration: Duration) -> String {
     humantime::format_duration(Duration::from_millis(rounded)).to_string()
 }
 
+/// An age to the second.
+pub fn age(ms: u64) -> String {
+    roughly(Duration::from_secs(ms / 1000))
+}
+
+pub fn ago(at_ms: u64, now_ms: u64) -> String {
+    format!("{} ago", age(now_ms.saturating_sub(at_ms)))
+}
+
 /// `1 item`, `2 items`.
 pub fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

@@ -1,6 +1,7 @@
 //! Observing hooks on their way to Capsule: spooled in order per session, and dropped, with a count, rather than ever
 //! holding anything up.
 
+use std::borrow::Cow;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,7 +21,7 @@ use crate::net::http::HttpClient;
 use crate::protocols::capsule::{self, Event, Image, Workspace};
 use crate::protocols::delivery::{Load, Outcome, Parcel};
 use crate::protocols::gate::{MAX_EVENT_BYTES, Scene, TOOL_SEARCH_WRAPPER};
-use crate::protocols::redact::REDACTED;
+use crate::protocols::redact::redact_own;
 use crate::store::Pending;
 use crate::store::outbox::Fate;
 
@@ -56,9 +57,10 @@ impl Guard {
             let commit = sessions.ask(&session, Audit { guard: self.clone(), report: Arc::new(report) }).await?;
             if let Some(commit) = commit { commit.await } else { Ok(()) }
         };
-        match if fits { spooled.await.map_err(|error| error.message) } else { Err("it is too large".into()) } {
-            Ok(()) => {}
-            Err(why) => self.dropped(&why),
+        if !fits {
+            self.dropped("it is too large");
+        } else if let Err(error) = spooled.await {
+            self.dropped(&error.message);
         }
     }
 
@@ -68,15 +70,8 @@ impl Guard {
     }
 
     fn spool(&self, key: String, firing: &Firing, mut payload: String) -> Pending<()> {
-        if let Some(token) = self
-            .config
-            .access
-            .as_ref()
-            .ok()
-            .map(|access| access.token.expose())
-            .filter(|token| token.len() >= 8 && payload.contains(token))
-        {
-            payload = payload.replace(token, REDACTED);
+        if let Cow::Owned(clean) = redact_own(&payload, self.config.access.iter().map(|access| access.token.expose())) {
+            payload = clean;
         }
         let item = NewItem {
             queue: QUEUE.into(),

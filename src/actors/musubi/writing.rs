@@ -9,7 +9,7 @@ use crate::api::registry::NewItem;
 use crate::api::{Error, ErrorCode};
 use crate::protocols::delivery::Outcome;
 use crate::protocols::http::NoReply;
-use crate::protocols::musubi::memory::{Frozen, Memory, Receipt, usable_key};
+use crate::protocols::musubi::memory::{Frozen, Memory, Receipt, hashed_key, usable_key};
 use crate::protocols::musubi::tools::{self, within};
 use crate::protocols::musubi::wire::{self, Accepted};
 use crate::protocols::text::sha256_hex;
@@ -87,7 +87,7 @@ impl Agent {
 
     /// A key becomes a tag, so one that looks like a credential is hashed.
     pub fn storable_key(&self, key: &str) -> String {
-        if self.clean(key) == key { usable_key(key) } else { format!("sha256:{}", sha256_hex(&[key.as_bytes()])) }
+        if self.clean(key) == key { usable_key(key) } else { hashed_key(key) }
     }
 
     /// The core ignores idempotency keys on this route, so there is one request and no second.

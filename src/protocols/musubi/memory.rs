@@ -77,7 +77,11 @@ impl<'a> Receipt<'a> {
 /// `key`, or its hash if no header could carry it.
 pub fn usable_key(key: &str) -> String {
     let fits = key.len() <= MAX_KEY_BYTES && key.bytes().all(|byte| byte.is_ascii_graphic());
-    if fits { key.to_owned() } else { format!("sha256:{}", sha256_hex(&[key.as_bytes()])) }
+    if fits { key.to_owned() } else { hashed_key(key) }
+}
+
+pub fn hashed_key(key: &str) -> String {
+    format!("sha256:{}", sha256_hex(&[key.as_bytes()]))
 }
 
 /// Marks the row that a delivery made or merged into, so that it can be found without a receipt.

@@ -24,8 +24,8 @@ pub fn block(found: &Retrieved, query: &str) -> Option<String> {
     // Without reranking the best hit passes the floor whatever it says, so it must at least share a word.
     let query = query.to_lowercase();
     let words: Vec<_> = query.split(|c: char| !c.is_alphanumeric()).flat_map(telling_parts).collect();
-    let is_related =
-        |hit: &&Hit| found.is_reranked() || words.iter().any(|word| hit.content.to_lowercase().contains(word));
+    let shares_a_word = |content: String| words.iter().any(|word| content.contains(word));
+    let is_related = |hit: &&Hit| found.is_reranked() || shares_a_word(hit.content.to_lowercase());
     let mut room = BUDGET - OPENING.len() - CLOSING.len();
     let mut lines = String::new();
     for hit in

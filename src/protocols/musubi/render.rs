@@ -1,14 +1,13 @@
 //! Memories as text for a model, and reports as text for a chat.
 
 use std::fmt::Write;
-use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::{Map, Value};
 
 use super::retrieval::{Address, Hit, Retrieved, SCORE_FLOOR};
 use crate::api::{DoctorReport, MusubiStatus, name_of};
-use crate::protocols::text::{counted, head, printable, roughly};
+use crate::protocols::text::{age, ago, counted, head, printable};
 
 const LEADING_FIELDS: [&str; 8] =
     ["title", "state", "importance", "created_at", "updated_at", "event_at", "tags", "topics"];
@@ -101,15 +100,13 @@ fn field(value: &Value) -> String {
 }
 
 pub fn status(status: &MusubiStatus, now_ms: u64) -> String {
-    let span = |ms: u64| roughly(Duration::from_secs(ms / 1000));
     let state = match status {
         MusubiStatus { running: false, .. } => "not running",
         MusubiStatus { degraded: true, .. } => "degraded",
         _ => "healthy",
     };
-    let oldest = status.oldest_pending_age_ms.map(|ms| format!(" (oldest {})", span(ms))).unwrap_or_default();
-    let verified =
-        status.last_verified_at_ms.map_or("never".into(), |at| format!("{} ago", span(now_ms.saturating_sub(at))));
+    let oldest = status.oldest_pending_age_ms.map(|ms| format!(" (oldest {})", age(ms))).unwrap_or_default();
+    let verified = status.last_verified_at_ms.map_or("never".into(), |at| ago(at, now_ms));
     let capture = &status.capture;
     let skipped: String =
         capture.skipped.iter().map(|(reason, count)| format!(", {count} skipped as {reason}")).collect();

@@ -10,8 +10,9 @@ use serde_json::json;
 
 use super::memory::{Memory, Receipt};
 use super::quota::Meter;
+use super::retrieval::{Address, Plane};
 use crate::protocols::delivery::{Cause, Outcome, Setback};
-use crate::protocols::http::{Method, Request, Response};
+use crate::protocols::http::{Request, Response};
 use crate::protocols::text::sha256_hex;
 
 const EVERY_STATE: [&str; 7] =
@@ -123,8 +124,7 @@ pub fn tag_search(namespace: &str, tag: &str) -> Request {
 }
 
 pub fn read_back(namespace: &str, object_id: &str) -> Request {
-    let query = vec![("namespace", namespace.to_owned())];
-    Request { query, ..Request::new(Method::Get, &["v1", "episodic", object_id]) }
+    Address { plane: Plane::Episodic, namespace: namespace.to_owned(), object_id: object_id.to_owned() }.get()
 }
 
 pub fn thought(from: &str, to: &str, content: &str, channel: &str, importance: u32) -> Request {
